@@ -1,13 +1,35 @@
-/* Runs the commands that the manual shows, and holds their output against it. */
+/* Runs the commands that the manual shows, and compares their output with the manual's. Also checks the
+ * manual's code, options and links.
+ *
+ * Each page starts with a copy of tests/data/sample at /data/1, and with tests/data/cluster as `cluster`. A
+ * line "<!-- first: COMMAND -->" runs a command that the page does not show. A `console` block shows stdout
+ * as a pipe gets it. After a line "<!-- terminal -->", it shows what a terminal of 80 columns gets. */
 #include "kit/kit.h"
 
+#include <ctype.h>
 #include <glob.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#define IN_PIPE "bash -o pipefail typed"
+/* The last step removes the progress line, which a terminal would have erased. */
+#define ON_TERMINAL                                                                                          \
+    "env -u COLUMNS NO_COLOR=1 TERM=xterm script -qec 'stty cols 80 -onlcr; " IN_PIPE "' /dev/null "         \
+    "< /dev/null | sed 's/.*\\r\\x1b\\[K//'"
 
 /* The manual's /data is in the test's directory. */
-static run_result run_shown(const char *command, size_t length)
+static run_result run_shown(const char *command, size_t length, const char *shell)
 {
     write_file("command", command, length);
-    return run("sed \"s|/data/|$PWD/data/|g\" command | bash -o pipefail | sed \"s|$PWD/data/|/data/|g\"");
+    return run("sed \"s|/data/|$PWD/data/|g\" command > typed && %s | sed \"s|$PWD/data/|/data/|g\"", shell);
+}
+
+static glob_t find_pages(void)
+{
+    glob_t pages;
+    ck_assert_int_eq(glob(source_path("README.md"), 0, NULL, &pages), 0);
+    ck_assert_int_eq(glob(source_path("docs/*.md"), GLOB_APPEND, NULL, &pages), 0);
+    return pages;
 }
 
 static const char *next_line(const char *line)
@@ -21,13 +43,13 @@ static bool starts(const char *line, const char *prefix)
 }
 
 /* Gives the line after the block. */
-static const char *run_block(const char *page, const char *line, int *commands)
+static const char *run_block(const char *page, const char *line, const char *shell, int *commands)
 {
     while (starts(line, "$ ")) {
         const char *shown = next_line(line), *end = shown;
         while (!starts(end, "$ ") && !starts(end, "```"))
             end = next_line(end);
-        run_result result = run_shown(line + 2, (size_t)(shown - line - 2));
+        run_result result = run_shown(line + 2, (size_t)(shown - line - 2), shell);
         ck_assert_msg(result.status < 2 && strcmp(result.out, format("%.*s", (int)(end - shown), shown)) == 0,
                       "%s: %.*s exited with %d: %s%s", page, (int)(shown - line), line, result.status,
                       result.out, result.err);
@@ -42,24 +64,28 @@ static int run_page(const char *page)
     int commands = 0;
     run_ok("rm -rf data index && mkdir data && cp -R %s data/1", source_path("tests/data/sample"));
     run_ok("find data -type f -exec touch -d 2026-12-31T17:38:43Z {} +");
+    const char *shell = IN_PIPE;
     for (const char *line = read_file(page, NULL); *line != '\0'; line = next_line(line)) {
         const char *scene = "<!-- first: ";
-        if (starts(line, scene))
-            ck_assert_int_eq(
-                run_shown(line + strlen(scene), strcspn(line, "\n") - strlen(scene) - strlen("-->")).status,
-                0);
-        if (starts(line, "```console\n"))
-            line = run_block(page, next_line(line), &commands);
+        if (starts(line, scene)) {
+            size_t length = strcspn(line, "\n") - strlen(scene) - strlen("-->");
+            ck_assert_int_eq(run_shown(line + strlen(scene), length, IN_PIPE).status, 0);
+        } else if (starts(line, "<!-- terminal -->\n")) {
+            shell = ON_TERMINAL;
+        } else if (starts(line, "```console\n")) {
+            line = run_block(page, next_line(line), shell, &commands);
+            shell = IN_PIPE;
+        }
     }
     return commands;
 }
 
 TEST(each_command_in_the_manual_prints_what_it_shows)
 {
-    glob_t pages;
-    run_ok("ln -s %s %s .", source_path("include"), source_path("docs"));
-    int commands = run_page(source_path("README.md"));
-    ck_assert_int_eq(glob(source_path("docs/*.md"), 0, NULL, &pages), 0);
+    run_ok("ln -s %s %s %s .", source_path("include"), source_path("docs"),
+           source_path("tests/data/cluster"));
+    glob_t pages = find_pages();
+    int commands = 0;
     for (size_t i = 0; i < pages.gl_pathc; i++)
         commands += run_page(pages.gl_pathv[i]);
     globfree(&pages);
@@ -107,6 +133,22 @@ TEST(each_command_is_in_the_manual_and_has_help_with_examples)
     for (char *rest, *name = strtok_r(names, "\n", &rest); name != NULL; name = strtok_r(NULL, "\n", &rest)) {
         ASSERT_CONTAINS(manual, format("`%s ", name));
         ASSERT_CONTAINS(run_ok("blockstore %s --help", name), "Example");
+    }
+}
+
+/* No test runs the steps of the runbooks, which need a cluster. This at least finds an option that is gone.
+ */
+TEST(each_option_in_the_manual_is_in_the_help_of_its_command)
+{
+    char *uses = run_ok("cd %s && grep -ohE '(^|[ `])blockstore [a-z]+ [^`|;>]*' README.md docs/*.md | "
+                        "awk '{ for (i = 3; i <= NF; i++) if ($i ~ /^--[a-z-]+$/) print $2, $i }' | sort -u",
+                        source_path(""));
+    ASSERT_CONTAINS(uses, "repair --apply\n");
+    const char *common = run_ok("blockstore --help");
+    for (char *rest, *command = strtok_r(uses, " ", &rest); command; command = strtok_r(NULL, " ", &rest)) {
+        const char *option = strtok_r(NULL, "\n", &rest), *entry = format("\n  %s ", option);
+        ck_assert_msg(strstr(common, entry) || strstr(run_ok("blockstore %s --help", command), entry),
+                      "blockstore %s has no option %s", command, option);
     }
 }
 
