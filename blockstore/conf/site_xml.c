@@ -1,6 +1,7 @@
-/* Site files. Expat fetches nothing by itself, and stops entities that amplify their input. */
+/* Site files. Expat fetches nothing by itself. */
 #include "base/file.h"
 #include "conf/conf.h"
+#include "conf/entities.h"
 
 #include <errno.h>
 #include <expat.h>
@@ -21,7 +22,7 @@ struct loading {
     bs_conf *conf;
     const bs_log *log;
     bs_error *err;
-    size_t files, bytes;
+    size_t files, bytes, field_bytes, expansion;
     bool is_located; /* The error already names a file and line, so including files add none. */
 };
 
@@ -41,6 +42,7 @@ struct site {
     const char *path;
     char real_path[PATH_MAX];
     XML_Parser parser;
+    bs_entities entities;
     bs_status status;
     char encoding[64]; /* The one that the file declares, if Expat does not know it. */
     int depth;
@@ -80,6 +82,10 @@ static const char *attribute(const char **attributes, const char *name)
 
 static bs_status set_field(struct site *file, enum field which, const char *text, size_t length)
 {
+    /* The fields can outgrow the files: an <!ATTLIST> gives its default to every element. */
+    if ((file->loading->field_bytes += length) > MAX_TOTAL_SIZE)
+        return bs_fail(file->loading->err, BS_LIMIT, "the properties pass the limit of %d MiB",
+                       MAX_TOTAL_SIZE >> 20);
     free(file->fields[which]);
     file->fields[which] = strndup(text, length);
     return file->fields[which] != NULL ? BS_OK : bs_fail_memory(file->loading->err);
@@ -245,6 +251,17 @@ static void on_text(void *payload, const char *text, int length)
     }
 }
 
+/* Expat expands no parameter entity. `text` is NULL for an entity outside the file. */
+static void on_entity(void *payload, const char *name, int is_parameter, const char *text, int length,
+                      const char *base, const char *system_id, const char *public_id, const char *notation)
+{
+    (void)base, (void)system_id, (void)public_id, (void)notation;
+    struct site *file = payload;
+    if (file->status == BS_OK && !is_parameter)
+        stop_on_failure(file, bs_entities_declare(&file->entities, name, text != NULL ? text : "",
+                                                  (size_t)length, file->loading->err));
+}
+
 /* By default Expat would silently skip such an entity, and the properties in it. */
 static void on_unread_entity(void *payload, const char *name, int is_parameter)
 {
@@ -286,8 +303,7 @@ static bs_status describe_malformed(const struct site *file)
         hint = "nothing may stand before <?xml, not even an empty line";
     else if (code == XML_ERROR_NO_ELEMENTS)
         hint = "the file is empty or cut short: it must end with </configuration>";
-    bs_status status = code == XML_ERROR_AMPLIFICATION_LIMIT_BREACH ? BS_LIMIT : BS_INVALID;
-    return bs_fail_hint(err, status, hint, "%s:%lu: malformed XML at column %lu: %s", file->path,
+    return bs_fail_hint(err, BS_INVALID, hint, "%s:%lu: malformed XML at column %lu: %s", file->path,
                         (unsigned long)XML_GetCurrentLineNumber(file->parser),
                         (unsigned long)XML_GetCurrentColumnNumber(file->parser) + 1, XML_ErrorString(code));
 }
@@ -296,9 +312,11 @@ static bs_status parse(struct site *file, const char *xml, size_t size, const ch
 {
     if ((file->parser = XML_ParserCreate(encoding)) == NULL)
         return bs_fail_memory(file->loading->err);
+    file->entities = (bs_entities){ xml, size, &file->loading->expansion };
     XML_SetUserData(file->parser, file);
     XML_SetElementHandler(file->parser, on_begin, on_end);
     XML_SetCharacterDataHandler(file->parser, on_text);
+    XML_SetEntityDeclHandler(file->parser, on_entity);
     XML_SetExternalEntityRefHandler(file->parser, on_external_entity);
     XML_SetSkippedEntityHandler(file->parser, on_unread_entity);
     XML_SetUnknownEncodingHandler(file->parser, on_unknown_encoding, file);
@@ -306,6 +324,7 @@ static bs_status parse(struct site *file, const char *xml, size_t size, const ch
         file->status = describe_malformed(file);
     file->loading->is_located = file->status != BS_OK;
     XML_ParserFree(file->parser);
+    bs_entities_release(&file->entities);
     clear_fields(file);
     free(file->text.items);
     return file->status;

@@ -139,6 +139,8 @@ static const struct {
     { "<!DOCTYPE configuration [<!ENTITY e SYSTEM 'loop.xml'>]>" SITE("&e;"),
       "'loop.xml' lies outside the file", "xi:include" },
     { "<!DOCTYPE configuration SYSTEM 'a.dtd'>" SITE(PROPERTY("k", "&e;")), "'e' lies outside the file" },
+    { "<!DOCTYPE configuration [<!ENTITY a '&b;'><!ENTITY b 'x'>]>" SITE(""),
+      "etc/site.xml:1: the entity 'a' uses 'b', which is not declared yet", "declare each entity before" },
 };
 
 TEST_EACH(a_faulty_site_file_is_refused_with_file_and_line, COUNT(faults))
@@ -150,17 +152,82 @@ TEST_EACH(a_faulty_site_file_is_refused_with_file_and_line, COUNT(faults))
     ASSERT_CONTAINS(err.hint, faults[row].hint != NULL ? faults[row].hint : "");
 }
 
-TEST(entities_expand_up_to_the_amplification_limit)
+/* Declares e0 to eN, of which each is twice the one before. */
+static const char *doubling_entities(const char *first, const char *ampersand, int last)
 {
-    const char *entities = "<!ENTITY e0 'ha'>";
-    for (int i = 1; i <= 40; i++)
-        entities = format("%s<!ENTITY e%d '&e%d;&e%d;'>", entities, i, i - 1, i - 1);
+    const char *entities = format("<!ENTITY e0 '%s'>", first);
+    for (int i = 1; i <= last; i++)
+        entities = format("%s<!ENTITY e%d '%se%d;%se%d;'>", entities, i, ampersand, i - 1, ampersand, i - 1);
+    return entities;
+}
+
+static const char *repeated(const char *text, size_t times)
+{
+    char *all = kit_keep(calloc(times + 1, strlen(text)));
+    for (char *end = all; times-- > 0;)
+        end = stpcpy(end, text);
+    return all;
+}
+
+TEST(entities_may_use_those_declared_before_them)
+{
     bs_conf *conf = conf_with(NULL);
-    ASSERT_OK(load_text(conf, format("<!DOCTYPE configuration [%s]>" SITE(PROPERTY("k", "&e2;")), entities)));
-    ck_assert_str_eq(conf_value(conf, "k"), "hahahaha");
+    ASSERT_OK(load_text(conf, format("<!DOCTYPE configuration [%s]>" SITE(PROPERTY("k", "&e2;")),
+                                     doubling_entities("h&amp;&#38;#97;", "&", 8))));
+    ck_assert_str_eq(conf_value(conf, "k"), "h&ah&ah&ah&a");
+}
+
+static const struct {
+    const char *first, *ampersand, *declaration, *content;
+} expansions[] = {
+    { "ha", "&", "", PROPERTY("k", "&e40;") },
+    { "ha", "&", "", "<property name='k' value='&e40;'/>" },
+    { "ha", "&", "<!ATTLIST property value CDATA '&e40;'>", "" },
+    { "ha", "&#38;", "", PROPERTY("k", "&e40;") },
+    { "ha", "<!-- &#38;# -->&", "", PROPERTY("k", "&e40;") },
+    { "", "&", "", "&e40;" },
+};
+
+TEST_EACH(entities_that_expand_to_terabytes_are_refused, COUNT(expansions))
+{
+    const char *xml = format("<!DOCTYPE configuration [%s%s]>" SITE("%s"),
+                             doubling_entities(expansions[row].first, expansions[row].ampersand, 40),
+                             expansions[row].declaration, expansions[row].content);
+    ASSERT_STATUS(load_text(conf_with(NULL), xml), BS_LIMIT);
+    ASSERT_CONTAINS(err.message, "could expand to more than 4 MiB");
+    run_ok("iconv -f UTF-8 -t UTF-16 etc/site.xml > wide.xml");
+    ASSERT_STATUS(bs_conf_load(conf_with(NULL), "wide.xml", NULL, &err), BS_LIMIT);
+}
+
+TEST(the_limit_on_entities_counts_each_use_and_each_include)
+{
+    const char *head = format("<!DOCTYPE configuration [<!ENTITY e '%s'>]>", repeated("x", 4096));
+    bs_conf *conf = conf_with(NULL);
+    write_text("etc/full.xml", format("%s" SITE(PROPERTY("k", "%s")), head, repeated("&e;", 1024)));
+    ASSERT_OK(load_text(conf, SITE(INCLUDE("full.xml"))));
+    ck_assert_uint_eq(strlen(bs_conf_get_raw(conf, "k")), 4 << 20);
+    ASSERT_STATUS(load_text(conf, SITE(INCLUDE("full.xml") INCLUDE("full.xml"))), BS_LIMIT);
+    ASSERT_STATUS(load_text(conf, format("%s" SITE(PROPERTY("k", "%s")), head, repeated("&e;", 1025))),
+                  BS_LIMIT);
+}
+
+TEST(a_file_declares_at_most_256_entities)
+{
+    const char *entities = "";
+    for (int i = 0; i < 256; i++)
+        entities = format("%s<!ENTITY e%d ''>", entities, i);
+    ASSERT_OK(load_text(conf_with(NULL), format("<!DOCTYPE configuration [%s]>" SITE(""), entities)));
     ASSERT_STATUS(
-        load_text(conf, format("<!DOCTYPE configuration [%s]>" SITE(PROPERTY("k", "&e40;")), entities)),
+        load_text(conf_with(NULL), format("<!DOCTYPE configuration [%s<!ENTITY f ''>]>" SITE(""), entities)),
         BS_LIMIT);
+}
+
+TEST(a_default_attribute_counts_for_each_property_that_gets_it)
+{
+    const char *xml = format("<!DOCTYPE configuration [<!ATTLIST property value CDATA '%s'>]>" SITE("%s"),
+                             repeated("x", 1 << 20), repeated("<property/>", 65));
+    ASSERT_STATUS(load_text(conf_with(NULL), xml), BS_LIMIT);
+    ASSERT_CONTAINS(err.message, "the properties pass the limit of 64 MiB");
 }
 
 TEST(site_files_have_limits_of_size_and_nesting)
