@@ -18,12 +18,11 @@
     static void name(int row);                                                                               \
     __attribute__((constructor)) static void register_##name(void)                                           \
     {                                                                                                        \
-        static const TTest test = { #name, name, __FILE__, __LINE__ };                                       \
-        kit_register(&test, rows);                                                                           \
+        kit_register(__FILE__, #name, name, rows);                                                           \
     }                                                                                                        \
     static void name(__attribute__((unused)) int row)
 
-void kit_register(const TTest *test, int rows);
+void kit_register(const char *file, const char *name, void (*function)(int row), int rows);
 
 /* What a test may need of the machine. */
 typedef enum need {

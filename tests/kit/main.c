@@ -17,10 +17,12 @@ enum {
 };
 
 static struct registered {
-    const TTest *test;
+    const char *file, *name;
+    void (*function)(int row);
     int rows;
 } tests[MAX_TESTS];
 static int test_count;
+static const struct registered *current;
 
 static char source_root[PATH_MAX], build_root[PATH_MAX], run_root[PATH_MAX], test_root[PATH_MAX];
 
@@ -40,11 +42,11 @@ static struct tally {
     _Atomic int skips[NEEDS]; /* Check has no skips. */
 } * tally;
 
-void kit_register(const TTest *test, int rows)
+void kit_register(const char *file, const char *name, void (*function)(int row), int rows)
 {
     if (test_count == MAX_TESTS)
         abort();
-    tests[test_count++] = (struct registered){ test, rows };
+    tests[test_count++] = (struct registered){ file, name, function, rows };
 }
 
 const char *temp_path(const char *relative)
@@ -107,14 +109,22 @@ static int print_skips(void)
     return total;
 }
 
-static void run_case(const TTest *test, int row)
+/* What START_TEST defines differs between versions of Check, so every test runs through this one. */
+START_TEST(run_current)
 {
+    current->function(_i);
+}
+END_TEST
+
+static void run_case(const struct registered *test, int row)
+{
+    current = test;
     char name[256];
     snprintf(name, sizeof name, "%s, row %d", test->name, row);
     TCase *test_case = tcase_create(name);
     tcase_add_checked_fixture(test_case, enter_test_directory, remove_test_directory);
     tcase_set_timeout(test_case, TIMEOUT_SECONDS);
-    tcase_add_loop_test(test_case, test, row, row + 1);
+    tcase_add_loop_test(test_case, run_current, row, row + 1);
     Suite *suite = suite_create(test->file);
     suite_add_tcase(suite, test_case);
     SRunner *runner = srunner_create(suite);
@@ -133,11 +143,11 @@ static void run_share(const char *only)
 {
     int number = 0, taken = tally->next_case++;
     for (const struct registered *entry = tests; entry < tests + test_count; entry++) {
-        if (strstr(format("%s:%s", entry->test->file, entry->test->name), only) == NULL)
+        if (strstr(format("%s:%s", entry->file, entry->name), only) == NULL)
             continue;
         for (int row = 0; row < entry->rows; row++)
             if (number++ == taken) {
-                run_case(entry->test, row);
+                run_case(entry, row);
                 taken = tally->next_case++;
             }
     }
