@@ -59,6 +59,21 @@ bs_status bs_catalog_file_totals(bs_txn *txn, const bs_totals *totals, bs_file_t
     return BS_OK;
 }
 
+bs_status bs_catalog_put_capacities(bs_txn *txn, const bs_capacities *capacities)
+{
+    BS_TRY(bs_catalog_load(txn));
+    BS_EACH (const bs_capacity, capacity, capacities) {
+        if (capacity->measured_ms == 0)
+            continue;
+        bs_capacity *stored = bs_catalog_capacity(&txn->catalog, capacity->volume);
+        if (stored == NULL && (stored = BS_PUSH(&txn->catalog.capacities)) == NULL)
+            return bs_fail_memory(txn->err);
+        *stored = *capacity;
+        txn->catalog_is_dirty = true;
+    }
+    return BS_OK;
+}
+
 /* A new generation tells the look-up cache, and any other copy of the volumes, that it is stale. */
 static void mark_volumes_changed(bs_txn *txn)
 {

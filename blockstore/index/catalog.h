@@ -36,6 +36,11 @@ bs_status bs_catalog_totals(bs_txn *txn, uint32_t volume, const char *pool, bs_s
 bs_file_totals *bs_catalog_find_file_totals(const bs_catalog *catalog, const bs_totals *totals);
 bs_status bs_catalog_file_totals(bs_txn *txn, const bs_totals *totals, bs_file_totals **out);
 
+/* NULL for a volume that no scan has measured. */
+bs_capacity *bs_catalog_capacity(const bs_catalog *catalog, uint32_t volume);
+/* Replaces those of the same volumes. Skips an entry whose measured_ms is 0. */
+bs_status bs_catalog_put_capacities(bs_txn *txn, const bs_capacities *capacities);
+
 typedef struct bs_non_live_bytes {
     int64_t trash, previous, lazypersist;
 } bs_non_live_bytes;

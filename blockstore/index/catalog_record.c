@@ -100,12 +100,48 @@ static void read_file_totals(bs_catalog *catalog, bs_input *in)
     }
 }
 
+/* A volume that has not been measured has a time of 0, and nothing after it. */
+static void write_capacity(const bs_capacity *capacity, bs_output *out)
+{
+    bs_write_vlong(out, capacity != NULL ? capacity->measured_ms : 0);
+    if (capacity == NULL)
+        return;
+    bs_write_vlong(out, (int64_t)capacity->device);
+    bs_write_vlong(out, capacity->size.capacity_bytes);
+    bs_write_vlong(out, capacity->size.used_bytes);
+    bs_write_vlong(out, capacity->size.free_bytes);
+    bs_write_vlong(out, capacity->size.free_inodes);
+    bs_write_vlong(out, capacity->quarantine_bytes);
+    bs_write_string(out, capacity->cluster_id);
+}
+
+static void read_capacity(bs_catalog *catalog, uint32_t volume, bs_input *in)
+{
+    int64_t measured_ms = bs_read_vlong(in);
+    if (measured_ms == 0)
+        return;
+    bs_capacity *capacity = BS_PUSH(&catalog->capacities);
+    if (capacity == NULL) {
+        bs_input_fail(in, BS_NO_MEMORY, "out of memory");
+        return;
+    }
+    *capacity = (bs_capacity){ .volume = volume, .measured_ms = measured_ms };
+    capacity->device = (uint64_t)bs_read_vlong(in);
+    capacity->size.capacity_bytes = bs_read_vlong(in);
+    capacity->size.used_bytes = bs_read_vlong(in);
+    capacity->size.free_bytes = bs_read_vlong(in);
+    capacity->size.free_inodes = bs_read_vlong(in);
+    capacity->quarantine_bytes = bs_read_vlong(in);
+    bs_read_string(in, capacity->cluster_id, sizeof capacity->cluster_id);
+}
+
 /* Writes the fields that format 2 adds at the end of the record. */
 static void write_additions(const bs_catalog *catalog, bs_output *out)
 {
     BS_EACH (const bs_volume_info, volume, &catalog->volumes) {
         bs_write_u8(out, volume->has_node_uuid);
         bs_write_u8(out, volume->storage_type);
+        write_capacity(bs_catalog_capacity(catalog, volume->number), out);
     }
     write_file_totals(catalog, out);
     BS_EACH (const bs_finding_count, findings, &catalog->finding_counts) {
@@ -123,6 +159,7 @@ static void read_additions(bs_catalog *catalog, bs_input *in)
     BS_EACH (bs_volume_info, volume, &catalog->volumes) {
         volume->has_node_uuid = bs_read_u8(in) != 0;
         volume->storage_type = bs_read_u8(in);
+        read_capacity(catalog, volume->number, in);
     }
     read_file_totals(catalog, in);
     while (in->position < in->size && in->status == BS_OK) {
@@ -205,6 +242,7 @@ void bs_catalog_free(bs_catalog *catalog)
     free(catalog->volumes.items);
     free(catalog->totals.items);
     free(catalog->file_totals.items);
+    free(catalog->capacities.items);
     free(catalog->finding_counts.items);
     *catalog = (bs_catalog){ 0 };
 }
@@ -223,5 +261,13 @@ bs_file_totals *bs_catalog_find_file_totals(const bs_catalog *catalog, const bs_
         if (files->volume == totals->volume && files->state == totals->state &&
             strcmp(files->pool, totals->pool) == 0)
             return files;
+    return NULL;
+}
+
+bs_capacity *bs_catalog_capacity(const bs_catalog *catalog, uint32_t volume)
+{
+    BS_EACH (bs_capacity, capacity, &catalog->capacities)
+        if (capacity->volume == volume)
+            return capacity;
     return NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/fs.h"
 
 enum {
     /* Every record of format 1 is valid in format 2, so the first commit migrates an index by writing this
@@ -82,11 +83,24 @@ typedef struct bs_file_totals {
     char pool[BS_NAME_SIZE];
 } bs_file_totals;
 
+/* What a volume's disk said when a scan last asked it. */
+typedef struct bs_capacity {
+    uint32_t volume;
+    int64_t measured_ms;
+    uint64_t device;
+    bs_fs_size size;
+    int64_t quarantine_bytes;
+    char cluster_id[BS_NAME_SIZE];
+} bs_capacity;
+
+typedef BS_ARRAY(bs_capacity) bs_capacities;
+
 typedef struct bs_catalog {
     uint32_t last_volume;
     BS_ARRAY(bs_volume_info) volumes;
     BS_ARRAY(bs_totals) totals;
     BS_ARRAY(bs_file_totals) file_totals;
+    bs_capacities capacities;
     bs_finding_counts finding_counts; /* From the last check of each volume, for the metrics. */
 } bs_catalog;
 

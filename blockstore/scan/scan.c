@@ -4,13 +4,16 @@
 #include "base/worker.h"
 #include "core/disk_call.h"
 #include "core/public_job.h"
+#include "scan/capacity.h"
 #include "scan/mapper.h"
 
 #include <errno.h>
 
-/* A directory that changes during each of this many listings is left for the next scan. */
 enum {
-    MAX_ROUNDS = 3
+    /* A directory that changes during each of this many listings is left for the next scan. */
+    MAX_ROUNDS = 3,
+    /* A watch may go for weeks without a full scan, so its scans of single directories renew the capacity. */
+    CAPACITY_MAX_AGE_MS = 60 * 1000
 };
 
 static bs_status add_update(bs_map_context *context, const void *update, bs_error *err)
@@ -128,9 +131,11 @@ static bs_status run_rounds(bs_scan_pass *pass, bs_error *err)
     }
 }
 
-static bs_status record_outcome(bs_txn *txn, const bs_scan_pass *pass, int64_t started_ms)
+static bs_status record_outcome(bs_txn *txn, const bs_scan_pass *pass, int64_t started_ms,
+                                const bs_capacities *capacities)
 {
     BS_TRY(bs_catalog_load(txn));
+    BS_TRY(bs_catalog_put_capacities(txn, capacities));
     BS_EACH_QUEUE (const bs_scan_queue, queue, &pass->scheduler) {
         bs_volume_info *volume = bs_catalog_volume(&txn->catalog, queue->base.volume->number);
         bs_non_live_bytes bytes = { queue->trash_bytes, queue->previous_bytes, queue->lazypersist_bytes };
@@ -149,9 +154,13 @@ static bs_status walk_volumes(bs_scan_pass *pass, bs_error *err)
         BS_TRY(queue_trees(&pass->scheduler, queue, err));
     BS_TRY(run_rounds(pass, err));
 
+    bs_capacities capacities;
     bs_txn txn;
-    BS_TRY(bs_txn_write(index, &txn, err));
-    BS_TRY(bs_txn_end(&txn, record_outcome(&txn, pass, started_ms)));
+    bs_status status = bs_measure_volumes(pass, 0, &capacities, err);
+    if (status == BS_OK && (status = bs_txn_write(index, &txn, err)) == BS_OK)
+        status = bs_txn_end(&txn, record_outcome(&txn, pass, started_ms, &capacities));
+    free(capacities.items);
+    BS_TRY(status);
     return pass->scan->quick ? BS_OK : bs_purge_expired(index, started_ms, err);
 }
 
@@ -165,6 +174,18 @@ bs_status bs_scan_volumes(const bs_scan *scan, bs_error *err)
     return status;
 }
 
+static bs_status renew_capacities(const bs_scan_pass *pass, bs_error *err)
+{
+    bs_capacities capacities;
+    bs_txn txn;
+    bs_status status = bs_measure_volumes(pass, CAPACITY_MAX_AGE_MS, &capacities, err);
+    if (status == BS_OK && capacities.count > 0 &&
+        (status = bs_txn_write(pass->scan->job->store->index, &txn, err)) == BS_OK)
+        status = bs_txn_end(&txn, bs_catalog_put_capacities(&txn, &capacities));
+    free(capacities.items);
+    return status;
+}
+
 bs_status bs_scan_directories(const bs_scan *scan, const bs_dir_set *directories, bs_error *err)
 {
     bs_scan_pass pass;
@@ -174,6 +195,8 @@ bs_status bs_scan_directories(const bs_scan *scan, const bs_dir_set *directories
         status = queue_directories(&pass.scheduler, directories, err);
     if (status == BS_OK)
         status = run_rounds(&pass, err);
+    if (status == BS_OK)
+        status = renew_capacities(&pass, err);
     close_pass(&pass);
     return status;
 }

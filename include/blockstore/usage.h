@@ -6,17 +6,17 @@
 
 BS_BEGIN_DECLS
 
-/* What a volume's disk says now. */
+/* What a volume's disk said when it was last scanned or checked. A watch renews it as the volume changes, at
+ * most once a minute. */
 typedef struct bs_volume_usage {
-    bool is_measured; /* Otherwise the rest is 0: the volume is not online, or `error` says why. */
-    bool has_stalled; /* It did not answer within blockstore.disk.timeout. */
-    uint64_t device;  /* Volumes on one file system have the same. */
+    /* Since the epoch. All fields are 0 if the volume is not online, or no scan has measured it. */
+    int64_t measured_ms;
+    uint64_t device; /* Volumes on one file system have the same. */
     /* Of the file system, as df gives them. What it keeps for root is neither used nor free. */
     int64_t capacity_bytes, used_bytes, free_bytes, free_inodes;
     int64_t quarantine_bytes;
     int64_t reserved[8];
     char cluster_id[BS_NAME_SIZE]; /* "" for a plain folder. */
-    bs_error error;
 } bs_volume_usage;
 
 /* What the index knows of the replicas of a bs_totals. */
@@ -36,12 +36,10 @@ typedef struct bs_usage {
     bs_replica_usage *totals;
 } bs_usage;
 
-/** Measures the volumes of `stats`, which bs_store_stats() gave. With `reads_disks` it asks for their size,
- * reads their VERSION files and lists their quarantines, and without it fills only the totals. It walks no
- * block directory and no records. A volume that cannot be read, or does not answer, is no failure and holds
- * up no other. Release *out with bs_usage_free(). Threads: as in store.h. */
-BS_API BS_MUST_CHECK bs_status bs_store_measure(bs_store *store, const bs_stats *stats, bool reads_disks,
-                                                bs_usage *out, bs_error *err);
+/** Gives what the index knows of the space on the volumes of `stats`, which bs_store_stats() gave. It touches
+ * no volume and walks no records. Release *out with bs_usage_free(). Threads: as in store.h. */
+BS_API BS_MUST_CHECK bs_status bs_store_usage(bs_store *store, const bs_stats *stats, bs_usage *out,
+                                              bs_error *err);
 BS_API void bs_usage_free(bs_usage *usage);
 
 BS_END_DECLS

@@ -1,4 +1,7 @@
 /* How full the volumes are, and with what. */
+#include "scan/scan.h"
+
+#include "kit/clock.h"
 #include "kit/disks.h"
 #include "kit/faults.h"
 
@@ -20,7 +23,7 @@ static void make_node(void)
 
 static char *stats(const char *query)
 {
-    return run_ok("blockstore stats --capacity --json | jq -rs '%s'", query);
+    return run_ok("blockstore stats --json | jq -rs '%s'", query);
 }
 
 TEST(a_volume_s_first_row_has_its_capacity)
@@ -42,7 +45,7 @@ TEST(a_pool_that_is_no_longer_written_stands_out)
 {
     make_node();
     ck_assert_str_eq(stats(".[1].written"), "2020-02-02T02:02:02Z\n");
-    run_ok("blockstore stats --capacity | grep -E '^" OLD_POOL " .* [0-9]{4} days ago$'");
+    run_ok("blockstore stats | grep -E '^" OLD_POOL " .* [0-9]{4} days ago$'");
     run_ok(
         "blockstore export backup && rm -r index && blockstore import backup && blockstore scan --rebuild");
     ck_assert_str_eq(stats(".[1].written"), "2020-02-02T02:02:02Z\n");
@@ -68,44 +71,84 @@ TEST(the_imbalance_is_between_the_fullest_disk_and_the_emptiest)
     make_volume("b");
     char *report =
         run_ok("mkdir 1 2 && unshare -rm bash -ec 'for n in 1 2; do mount -t tmpfs -o size=4m none $n; done; "
-               "cp -R a/. 1; cp -R b/. 2; head -c 2M /dev/zero > 2/other; blockstore stats --capacity 1 2'");
+               "cp -R a/. 1; cp -R b/. 2; head -c 2M /dev/zero > 2/other; blockstore stats 1 2'");
     ASSERT_CONTAINS(report, format("imbalance: 50 points, between %s (51%% full) and %s (1%%)\n",
                                    temp_path("2"), temp_path("1")));
 }
 
-TEST(a_volume_that_has_gone_has_no_capacity)
+TEST(a_volume_that_is_offline_has_no_capacity)
 {
     make_node();
-    run_result result =
-        run("mv v w && mkdir v && blockstore stats --capacity --json | jq -s '.[0].capacity_bytes'");
-    ck_assert_str_eq(result.out, "null\n");
-    ASSERT_CONTAINS(result.err, "cannot tell how full");
+    run("mv v w && mkdir v && blockstore scan");
+    ck_assert_str_eq(stats(".[0] | [.status, .capacity_bytes, .measured] | @json"),
+                     "[\"offline\",null,null]\n");
 }
 
 TEST(a_hung_disk_does_not_keep_the_others_from_being_measured)
 {
     bs_stats counts;
     bs_usage usage;
+    bs_summary summary;
     make_volume("hung");
     make_volume("v");
-    run_ok("blockstore scan hung && blockstore scan v");
+    write_text("hung/blockstore-quarantine/run/notes", "12345");
+    const char *volumes[] = { temp_path("hung"), temp_path("v") };
     bs_store *store = open_store_with_timeout("300ms");
+    hang_fs_calls(FS_ANY, temp_path("hung/blockstore-quarantine"));
+    bs_job_options options = { sizeof options, .volumes = volumes, .volume_count = COUNT(volumes) };
+    ck_assert_int_eq(bs_store_scan(store, &options, &summary, NULL), BS_INCOMPLETE);
     ASSERT_OK(bs_store_stats(store, NULL, 0, &counts, &err));
-    hang_fs_calls(FS_ANY, temp_path("hung"));
-    ASSERT_OK(bs_store_measure(store, &counts, true, &usage, &err));
-    ck_assert(usage.volumes[0].has_stalled && !usage.volumes[0].is_measured);
-    ASSERT_CONTAINS(usage.volumes[0].error.message, temp_path("hung"));
-    ck_assert(usage.volumes[1].is_measured && usage.volumes[1].capacity_bytes > 0);
+    ASSERT_OK(bs_store_usage(store, &counts, &usage, &err));
+    ck_assert_int_eq(usage.volumes[0].measured_ms, 0);
+    ck_assert(usage.volumes[1].measured_ms != 0 && usage.volumes[1].capacity_bytes > 0);
     bs_usage_free(&usage);
     bs_stats_free(&counts);
     bs_store_close(store);
     release_volume("hung");
 }
 
-TEST(an_answer_from_the_index_asks_no_disk)
+TEST(the_capacity_comes_from_the_index_until_a_scan_renews_it)
 {
-    make_volume("v");
-    run_ok("blockstore scan v");
-    ck_assert_str_eq(run_ok("blockstore stats --json | jq .capacity_bytes"), "null\n");
-    ck_assert_str_eq(run_ok("blockstore stats --json v | jq '.capacity_bytes > 0'"), "true\n");
+    make_node();
+    write_text("v/blockstore-quarantine/run/more", "678");
+    ck_assert_str_eq(stats(".[0].quarantine_bytes"), "5\n");
+    ck_assert_str_eq(run_ok("blockstore stats --json v | jq -s '.[0].quarantine_bytes'"), "8\n");
+    ck_assert_str_eq(stats(".[0].quarantine_bytes"), "8\n");
+}
+
+static int64_t quarantine_after_scanning_a_directory(bs_store *store)
+{
+    bs_job job = BS_JOB(.store = store);
+    bs_tracked_volumes volumes;
+    bs_dir_set none = { 0 };
+    ASSERT_OK(bs_tracked_volumes_open(&job, NULL, 0, &volumes, &err));
+    ASSERT_OK(bs_scan_directories(&(bs_scan){ &job, &volumes }, &none, &err));
+    bs_tracked_volumes_free(&volumes);
+    bs_job_finish(&job);
+    return strtoll(stats(".[0].quarantine_bytes"), NULL, 10);
+}
+
+TEST(a_scan_of_single_directories_renews_the_capacity_once_a_minute)
+{
+    make_node();
+    bs_store *store = open_store_with_timeout("30s");
+    write_text("v/blockstore-quarantine/run/more", "678");
+    ck_assert_int_eq(quarantine_after_scanning_a_directory(store), 5);
+    advance_clock(61 * 1000);
+    ck_assert_int_eq(quarantine_after_scanning_a_directory(store), 8);
+    bs_store_close(store);
+}
+
+TEST(the_report_says_when_its_figures_are_old)
+{
+    bs_summary summary;
+    make_node();
+    ck_assert_ptr_null(strstr(run_ok("blockstore stats"), "'blockstore scan'"));
+    bs_store *store = open_store_with_timeout("30s");
+    advance_clock(-73 * 3600 * (int64_t)1000);
+    ASSERT_OK(bs_store_scan(store, NULL, &summary, &err));
+    bs_store_close(store);
+    ASSERT_CONTAINS(run_ok("blockstore stats"), "These figures are up to 3 days old");
+    run_ok("blockstore export backup && rm -r index && blockstore import backup");
+    ASSERT_CONTAINS(run_ok("blockstore stats"), "Not every disk has been measured");
 }

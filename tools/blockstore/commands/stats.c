@@ -8,7 +8,7 @@ static const char *const columns[] = {
     "size_0", "size_4k", "size_16k", "size_64k", "size_256k", "size_1m",
     "size_4m", "size_16m", "size_64m", "size_256m", "size_1g", "size_larger",
     "written", "cluster_id", "storage_type", "percent_full", "capacity_bytes", "used_bytes", "free_bytes",
-    "free_inodes", "quarantine_bytes", "meta_bytes", "dfs_used_bytes",
+    "free_inodes", "quarantine_bytes", "meta_bytes", "dfs_used_bytes", "measured",
 };
 /* clang-format on */
 
@@ -28,7 +28,7 @@ struct row {
 
 static void write_usage(struct output *out, const struct node *node, const struct row *row)
 {
-    static const bs_volume_usage zeros = { .is_measured = true };
+    static const bs_volume_usage zeros = { .measured_ms = 1 };
     bool is_first = row->usage != NULL;
     const bs_volume_usage *usage = is_first ? row->usage : &zeros;
     struct sum sum = is_first ? sum_of_volume(node, row->volume) : (struct sum){ 0 };
@@ -44,6 +44,7 @@ static void write_usage(struct output *out, const struct node *node, const struc
         write_if_measured(out, usage, measured[i]);
     output_integer(out, sum.meta_bytes);
     output_integer(out, is_first ? dfs_used_bytes(row->volume, &sum) : 0);
+    output_time(out, is_first ? usage->measured_ms : 0);
 }
 
 static void write_row(struct output *out, const struct node *node, struct row row)
@@ -97,19 +98,7 @@ static bs_status run(struct cli *cli)
 {
     struct node node = { &cli->stats };
     TRY(open_for_query(cli, false));
-    /* A process cannot exit while some kinds of hung disk hold one of its threads, so an answer from the
-     * index asks none. */
-    bool reads_disks = cli->argument_count > 0 || bs_call_flag(cli->call, "capacity");
-    if (!reads_disks && cli->stats.volume_count > 0)
-        note(cli, "--capacity also asks the disks how full they are");
-    TRY(bs_store_measure(cli->store, &cli->stats, reads_disks, &node.usage, &cli->err));
-    for (size_t i = 0; i < cli->stats.volume_count; i++) {
-        const bs_volume_usage *usage = &node.usage.volumes[i];
-        if (usage->error.status != BS_OK)
-            warn("cannot tell how full %s is: %s", cli->stats.volumes[i].path, usage->error.message);
-        if (usage->has_stalled)
-            raise_exit(cli, EXIT_UNFINISHED);
-    }
+    TRY(bs_store_usage(cli->store, &cli->stats, &node.usage, &cli->err));
     struct output *out = &cli->out;
     if (!is_on_screen(out))
         write_rows(out, &node);
@@ -121,11 +110,6 @@ static bs_status run(struct cli *cli)
     return BS_OK;
 }
 
-static const bs_option options[] = {
-    { "capacity", NULL, "ask the disks how full they are, as happens anyway for the volumes that are given" },
-    { NULL },
-};
-
 const struct command stats_command = {
     .tool = {
         .name = "stats",
@@ -133,12 +117,12 @@ const struct command stats_command = {
         .synopsis = "[VOLUME...]",
         .description = "Counts replicas and bytes by volume, pool and state. Also gives the imbalance between disks, "
                        "what takes the space that DFS Used leaves out, and when each pool was last written. "
-                       "Scans the given volumes first, and keeps to them. With none, answers from the index."
+                       "Scans the given volumes first, and keeps to them. With none, it touches no disk, "
+                       "and answers from the index, as of the last scan."
                        "\fExit status: 0 counted, 2 bad usage, 3 no index, an incomplete count, or a disk "
                        "that does not answer",
         .examples = "blockstore stats\n"
                     "blockstore stats --json /data/1",
-        .options = options,
         .max_arguments = BS_ANY_NUMBER,
         .run = run_command,
     },

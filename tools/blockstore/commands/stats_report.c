@@ -80,7 +80,7 @@ const char *storage_type_name(const bs_volume_info *volume)
 
 void write_if_measured(struct output *out, const bs_volume_usage *usage, int64_t bytes)
 {
-    if (usage->is_measured)
+    if (usage->measured_ms != 0)
         output_size(out, bytes);
     else
         output_null(out);
@@ -112,7 +112,7 @@ static void write_volumes(struct output *out, const struct node *node)
         output_integer(out, sum.totals.replicas - sum.finalized);
         write_if_measured(out, usage, usage->capacity_bytes);
         write_if_measured(out, usage, usage->free_bytes);
-        if (usage->is_measured)
+        if (usage->measured_ms != 0)
             output_integer(out, percent_full(usage));
         else
             output_null(out);
@@ -127,7 +127,7 @@ static void write_imbalance(struct output *out, const struct node *node, bs_stor
     const bs_volume_usage *usages = node->usage.volumes, *fullest = NULL, *emptiest = NULL;
     for (size_t i = 0; i < node->stats->volume_count; i++) {
         bs_storage_type own = node->stats->volumes[i].storage_type;
-        if (!usages[i].is_measured || (own != BS_STORAGE_UNKNOWN ? own : BS_STORAGE_DISK) != type)
+        if (usages[i].measured_ms == 0 || (own != BS_STORAGE_UNKNOWN ? own : BS_STORAGE_DISK) != type)
             continue;
         if (fullest == NULL || percent_full(&usages[i]) > percent_full(fullest))
             fullest = &usages[i];
@@ -141,13 +141,29 @@ static void write_imbalance(struct output *out, const struct node *node, bs_stor
             percent_full(fullest), node->stats->volumes[emptiest - usages].path, percent_full(emptiest));
 }
 
+/* Says so when the figures for some disk are missing, or old enough to mislead. */
+static void write_age(struct output *out, const struct node *node)
+{
+    const int64_t worth_noting_ms = 10 * 60 * (int64_t)1000;
+    int64_t oldest_ms = INT64_MAX;
+    for (size_t i = 0; i < node->stats->volume_count; i++)
+        if (node->stats->volumes[i].status == BS_VOLUME_ONLINE &&
+            node->usage.volumes[i].measured_ms < oldest_ms)
+            oldest_ms = node->usage.volumes[i].measured_ms;
+    if (oldest_ms == 0)
+        output_line(out, "%s", "Not every disk has been measured; 'blockstore scan' does that.");
+    else if (oldest_ms < now_ms() - worth_noting_ms)
+        output_line(out, "These figures are up to %s old; 'blockstore scan' renews them.",
+                    duration_text(now_ms() - oldest_ms, SHORT_TEXT));
+}
+
 /* What the file system of a volume holds besides the pools and quarantines of all the volumes on it. */
 static int64_t other_bytes(const struct node *node, const bs_volume_usage *usage, bool *is_shared)
 {
     int64_t left = usage->used_bytes;
     for (size_t i = 0; i < node->stats->volume_count; i++) {
         const bs_volume_usage *other = &node->usage.volumes[i];
-        if (!usage->is_measured || !other->is_measured || other->device != usage->device)
+        if (usage->measured_ms == 0 || other->measured_ms == 0 || other->device != usage->device)
             continue;
         struct sum sum = sum_of_volume(node, &node->stats->volumes[i]);
         int64_t own = plus(dfs_used_bytes(&node->stats->volumes[i], &sum), other->quarantine_bytes);
@@ -249,6 +265,7 @@ void write_stats_report(struct output *out, const struct node *node)
         write_volumes(out, node);
         for (bs_storage_type type = BS_STORAGE_DISK; type <= BS_STORAGE_NVDIMM; type++)
             write_imbalance(out, node, type);
+        write_age(out, node);
         end_table(out);
         write_space(out, node);
         end_table(out);
