@@ -160,14 +160,8 @@ static bs_status open_tables(bs_env *env, bs_error *err)
     return bs_env_check(env, code == MDB_SUCCESS ? mdb_txn_commit(txn) : (mdb_txn_abort(txn), code), err);
 }
 
-static bs_status open_lmdb(bs_env *env, const bs_index_options *options, bs_error *err)
+static bs_status open_environment(bs_env *env, const bs_index_options *options, bs_error *err)
 {
-    BS_TRY(bs_env_open_file(env, BS_DATA_FILE, O_RDONLY, &env->data_fd, err));
-    bool is_short;
-    size_t page_size;
-    BS_TRY(bs_pages_check_meta(env, &page_size, &is_short, err));
-    BS_TRY(bs_btrees_open(env, page_size, err));
-
     unsigned flags = MDB_NOTLS | (options->directory == NULL ? MDB_NOSYNC : 0);
     if (faccessat(env->directory_fd, BS_DATA_FILE, W_OK, AT_EACCESS) != 0)
         flags |= MDB_RDONLY;
@@ -180,7 +174,57 @@ static bs_status open_lmdb(bs_env *env, const bs_index_options *options, bs_erro
     int data_fd, dead_readers;
     BS_TRY(bs_env_check(env, mdb_env_get_fd(env->mdb, &data_fd), err));
     BS_TRY(bs_env_check(env, fcntl(data_fd, F_SETFD, FD_CLOEXEC) != 0 ? errno : 0, err));
-    BS_TRY(bs_env_check(env, mdb_reader_check(env->mdb, &dead_readers), err));
+    return bs_env_check(env, mdb_reader_check(env->mdb, &dead_readers), err);
+}
+
+/* LMDB knows a process by its id, which a process in another container may have too. The first read locks the
+ * byte of lock.mdb at that offset, so only one of the two gets past here. */
+static bs_status claim_pid(const bs_env *env, bs_error *err)
+{
+    MDB_txn *txn;
+    int code = mdb_txn_begin(env->mdb, NULL, MDB_RDONLY, &txn);
+    if (code == MDB_SUCCESS)
+        mdb_txn_abort(txn);
+    if (code != EAGAIN)
+        return bs_env_check(env, code, err);
+    bs_error_set(err, BS_BUSY, 0,
+                 "a process in another container has the index in %s open, and has the same process id, %d",
+                 env->directory, (int)env->pid);
+    bs_error_hint(err, "let the containers share their process ids (--pid=container:NAME in Docker, "
+                       "shareProcessNamespace in Kubernetes), or give each its own index");
+    if (err != NULL)
+        err->errnum = EAGAIN;
+    return BS_BUSY;
+}
+
+/* Each line of mdb_reader_list() begins with a reader's process id. A negative result ends the list. */
+static int stop_at_own_pid(const char *line, void *env)
+{
+    return strtol(line, NULL, 10) == ((const bs_env *)env)->pid ? -1 : 0;
+}
+
+/* A container that is killed and restarted gets its old process id. LMDB then takes the dead process's
+ * readers for live ones, and never again reuses a page. Only a close clears the readers that have our id. */
+static bs_status clear_readers_with_own_pid(bs_env *env, const bs_index_options *options, bs_error *err)
+{
+    if (mdb_reader_list(env->mdb, stop_at_own_pid, env) >= 0)
+        return BS_OK;
+    mdb_env_close(env->mdb);
+    env->mdb = NULL;
+    BS_TRY(open_environment(env, options, err));
+    return claim_pid(env, err);
+}
+
+static bs_status open_lmdb(bs_env *env, const bs_index_options *options, bs_error *err)
+{
+    BS_TRY(bs_env_open_file(env, BS_DATA_FILE, O_RDONLY, &env->data_fd, err));
+    bool is_short;
+    size_t page_size;
+    BS_TRY(bs_pages_check_meta(env, &page_size, &is_short, err));
+    BS_TRY(bs_btrees_open(env, page_size, err));
+    BS_TRY(open_environment(env, options, err));
+    BS_TRY(claim_pid(env, err));
+    BS_TRY(clear_readers_with_own_pid(env, options, err));
     /* A short file is sound if only free pages are missing, which takes a full check to tell. */
     BS_TRY(check_first_commit(env, is_short && !options->check_pages, err));
     return open_tables(env, err);

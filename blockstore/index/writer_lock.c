@@ -39,6 +39,12 @@ static void describe_wait(const bs_env *env, bs_status status, bs_error *out)
         bs_error_hint(out, "it may be waiting for the index's disk, or for a reader of the output");
         return;
     }
+    if (lock.l_pid == 0) { /* The holder has no id in this pid namespace. */
+        bs_error_set(out, status, 0, "a process outside this container is writing the index in %s",
+                     env->directory);
+        bs_error_hint(out, "if it is stopped or its container is paused, continue it, or end it");
+        return;
+    }
     bs_error_set(out, status, 0, "process %d is writing the index in %s", (int)lock.l_pid, env->directory);
     bs_error_hint(out, "if it is stopped, continue it with 'kill -CONT %d', or end it", (int)lock.l_pid);
 }

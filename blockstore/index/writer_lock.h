@@ -3,7 +3,10 @@
  * LMDB's own lock cannot be waited for with a time limit, and does not say who holds it. A writer that is
  * stopped inside its commit, by Ctrl-Z for example, would hang all others in silence. So writers queue here
  * instead: on a mutex within the process, and on a POSIX lock on one byte of lock.mdb between processes. They
- * then find LMDB's lock free. Nothing depends on this for correctness. */
+ * then find LMDB's lock free.
+ *
+ * That also protects containers. LMDB's lock is a robust mutex, which knows its holder by a thread id. If a
+ * thread with the same id in another container were killed while it waited, the kernel would release it. */
 #ifndef BS_INDEX_WRITER_LOCK_H
 #define BS_INDEX_WRITER_LOCK_H
 
