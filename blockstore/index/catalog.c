@@ -1,5 +1,7 @@
 #include "index/catalog.h"
 
+#include "index/env_containers.h"
+
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
@@ -105,7 +107,8 @@ bs_status bs_catalog_set_offline(bs_txn *txn, uint32_t number)
 {
     BS_TRY(bs_catalog_load(txn));
     bs_volume_info *volume = bs_catalog_volume(&txn->catalog, number);
-    if (volume != NULL && volume->status == BS_VOLUME_ONLINE) {
+    if (volume != NULL && volume->status == BS_VOLUME_ONLINE &&
+        bs_containers_check_change(txn->index, volume, NULL) == BS_OK) {
         volume->status = BS_VOLUME_OFFLINE;
         mark_volumes_changed(txn);
     }
