@@ -1,6 +1,7 @@
 #include "check/check.h"
 
 #include "base/clock.h"
+#include "check/denials.h"
 #include "check/halves.h"
 #include "check/unusable.h"
 
@@ -128,9 +129,13 @@ bs_status bs_check_run(bs_job *job, const bs_tracked_volumes *volumes, const bs_
     bs_status status = run(&check, reads_data, err);
     if (status == BS_OK)
         status = bs_unusable_store(&check, err);
+    if (status == BS_OK)
+        status = bs_denials_store(&check, err);
     if (status == BS_OK && scope == NULL && (status = store_finding_counts(&check.scan, err)) == BS_OK)
         status = bs_scan_summarize(&check.scan, err);
     free(check.unusable.items);
+    free(check.denial_changes.items);
+    bs_set_free(&check.denied);
     bs_scope_clear(&check.inherited);
     bs_scope_clear(&check.to_read_again);
     bs_dir_set_clear(&check.to_list_again);

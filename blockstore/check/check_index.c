@@ -1,6 +1,7 @@
 /* The findings that only the index as a whole reveals: duplicates, stored verdicts, and missing blocks. */
 #include "base/worker.h"
 #include "check/check.h"
+#include "check/denials.h"
 #include "core/disk_call.h"
 #include "core/reconcile.h"
 #include "index/iterator.h"
@@ -143,8 +144,11 @@ static bs_status check_replicas_of(struct index_pass *pass, int64_t id)
     BS_TRY(find_loaded(pass, BS_FIND_REPLICAS, id));
     bs_replica_location *copies = pass->lookup.found.items;
     size_t count = pass->lookup.found.count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (is_checked(pass, &copies[i]))
+            BS_TRY(bs_denials_compare(pass->check, &copies[i], pass->err));
         BS_TRY(check_verdict(pass, &copies[i]));
+    }
     /* Copies are duplicates only within one pool and one node, so gather each such group. */
     for (size_t first = 0, end; first < count; first = end) {
         end = first + 1;
@@ -191,7 +195,8 @@ static bs_status check_table(struct index_pass *pass, bs_table table)
         last_id = record.block.id;
         if (is_repeat && is_done)
             continue;
-        is_done = is_repeat || table == BS_TABLE_TOMBSTONES || bs_record_is_bad(&record);
+        is_done = is_repeat || table == BS_TABLE_TOMBSTONES || bs_record_is_bad(&record) ||
+                  bs_denials_may_change(pass->check, &record);
         if (is_done)
             status = (table == BS_TABLE_TOMBSTONES ? check_tombstones_of : check_replicas_of)(pass, last_id);
     }
@@ -226,6 +231,7 @@ static bs_status check_scope(void *payload, bs_error *err)
     struct index_pass *pass = payload;
     const bs_scope *scope = pass->check->scope;
     pass->err = err;
+    pass->check->denial_changes.count = 0;
     bs_iterator_close(pass->iterator);
     if (scope != NULL && !scope->has_all_records) {
         BS_EACH (const bs_dir_ref, directory, &scope->directories)

@@ -1,5 +1,6 @@
 /* `wrong-owner`: whether the volume's owner, as whom the DataNode runs, may use a file or a directory. */
 #include "check/check.h"
+#include "check/denials.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -75,7 +76,10 @@ bs_status bs_check_owner(bs_check *check, const bs_tracked_volume *volume, bs_fi
     where.problem = BS_PROBLEM_WRONG_OWNER;
     where.ownership =
         &(bs_access_fault){ layout->owner, layout->group, needed, info->st_uid, info->st_gid, info->st_mode };
-    if (is_confirmed)
-        bs_job_add_finding(check->scan.job, &where);
-    return BS_OK;
+    if (!is_confirmed)
+        return BS_OK;
+    bs_job_add_finding(check->scan.job, &where);
+    bool hides_replicas = S_ISDIR(info->st_mode) ? !has_access(check, layout, &where, info, S_IRUSR | S_IXUSR)
+                                                 : where.has_block;
+    return hides_replicas ? bs_denials_add(check, &where, err) : BS_OK;
 }

@@ -38,6 +38,8 @@ typedef struct bs_check {
     atomic_bool has_new_halves;                    /* A listing has shown one in finalized/. */
     bs_set members, non_members;                   /* Pairs of a volume's owner and a group. */
     BS_ARRAY(struct bs_unusable_replica) unusable; /* See unusable.h. */
+    bs_set denied;                                 /* This and the next: see denials.h. */
+    BS_ARRAY(struct bs_denial_change) denial_changes;
 } bs_check;
 
 typedef struct bs_pending_finding {

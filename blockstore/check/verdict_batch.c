@@ -30,6 +30,10 @@ static bs_status store_verdict(const bs_verdict_batch *batch, bs_reconciler *rec
           is_same_identity(old.identity, update->result.identity)))
         return BS_OK;
     new = old;
+    if (update->is_denied) {
+        bs_history_denied(&new, BS_DENIED_VERIFY);
+        return bs_replica_replace(txn, directory, &old, &new);
+    }
     bs_history_read(&new, &update->result, batch->job->options.flags & BS_JOB_ACCEPT);
     BS_TRY(bs_replica_replace(txn, directory, &old, &new));
     /* Otherwise the next copy of the replica would inherit the verdict that has just been cleared. */

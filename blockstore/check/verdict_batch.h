@@ -10,6 +10,7 @@ typedef struct bs_verdict_update {
     uint32_t directory;
     bool is_of_directory;
     bool is_urgent; /* Commit at once, without waiting for the batch to fill. */
+    bool is_denied; /* The files could not be opened for lack of permission, so there is no `result`. */
     bs_block block;
     bs_file_kind meta;
     bs_file_identity identity; /* `block`, `meta` and this are the record's values before the read. */

@@ -7,6 +7,7 @@
 #include "check/verdict_batch.h"
 #include "check/verify_queue.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -62,6 +63,14 @@ static bs_status handle_change(const struct visit *visit, bs_error *err)
     return BS_OK;
 }
 
+static bs_verdict_update update_of(const bs_record *record)
+{
+    return (bs_verdict_update){ .directory = record->directory,
+                                .block = record->block,
+                                .meta = record->meta,
+                                .identity = record->identity };
+}
+
 static bs_status apply_read(const struct visit *visit, bs_error *err)
 {
     bs_job *job = visit->check->scan.job;
@@ -87,12 +96,9 @@ static bs_status apply_read(const struct visit *visit, bs_error *err)
         bs_job_count(job, &job->summary.verified, 1);
         bs_job_count(job, &job->summary.verified_bytes, result->length);
     }
-    bs_verdict_update update = { .directory = record->directory,
-                                 .is_urgent = is_bad && job->is_scrubbing,
-                                 .block = record->block,
-                                 .meta = record->meta,
-                                 .identity = record->identity,
-                                 .result = *result };
+    bs_verdict_update update = update_of(record);
+    update.is_urgent = is_bad && job->is_scrubbing;
+    update.result = *result;
     return is_finalized || is_bad || record->has_history ? bs_map_emit(visit->context, &update, err) : BS_OK;
 }
 
@@ -139,6 +145,12 @@ static bs_status verify_replica(bs_replica_verifier *verifier, const bs_stored_r
         return handle_change(visit, err);
     if (status == BS_CANCELLED || status == BS_NO_MEMORY)
         return bs_fail_with(err, &cause);
+
+    if (cause.errnum == EACCES || cause.errnum == EPERM) {
+        bs_verdict_update update = update_of(visit->record);
+        update.is_denied = true;
+        BS_TRY(bs_map_emit(visit->context, &update, err));
+    }
 
     /* If the whole directory is unreadable, that one finding is enough. */
     bs_finding_data where = visit->where;

@@ -174,6 +174,7 @@ static void transfer_record_additions(struct fields *fields, bs_record *record)
     RANGED(fields, history->read_error.errnum, 0, INT32_MAX);
     FLAG(fields, history->read_error.is_in_meta);
     AMOUNT(fields, history->read_error.offset);
+    RANGED(fields, history->denial, BS_DENIED_NOBODY, BS_DENIED_VERIFY);
     transfer_optional(fields, history->parity_signature, sizeof history->parity_signature,
                       &history->has_parity_signature);
 }

@@ -36,6 +36,7 @@ static void forget_last_read(bs_record *record)
     history->meta_identity = 0;
     history->has_parity_signature = false;
     history->is_inherited = bs_record_is_bad(record);
+    history->denial = BS_DENIED_NOBODY;
 }
 
 void bs_history_rewritten(const bs_record *old, bs_record *new)
@@ -159,12 +160,19 @@ static bool differs_from_baseline(const bs_record *record, const bs_read_result 
                        : history->changed;
 }
 
+static bs_history *get_or_start_history(bs_record *record)
+{
+    if (!record->has_history)
+        record->history = baseline_of(&record->block);
+    record->has_history = true;
+    return &record->history;
+}
+
 void bs_history_read(bs_record *record, const bs_read_result *result, bool accept)
 {
-    bs_history *history = &record->history;
-    if (!record->has_history)
-        *history = baseline_of(&record->block);
-    record->has_history = true;
+    bs_history *history = get_or_start_history(record);
+    if (history->denial == BS_DENIED_VERIFY)
+        history->denial = BS_DENIED_NOBODY;
     if (result->identity.inode != 0)
         record->identity = result->identity;
     history->verified_ms = result->started_ms;
@@ -200,16 +208,19 @@ void bs_history_read(bs_record *record, const bs_read_result *result, bool accep
 
 bool bs_history_unusable(bs_record *record, const bs_fault *fault, uint32_t meta_identity)
 {
-    bs_history *history = &record->history;
     if (bs_record_verdict(record) == BS_VERDICT_CORRUPT)
         return false;
-    if (!record->has_history)
-        *history = baseline_of(&record->block);
-    record->has_history = true;
+    bs_history *history = get_or_start_history(record);
     history->fault = *fault;
     history->meta_identity = meta_identity;
     history->has_parity_signature = false;
     return true;
+}
+
+void bs_history_denied(bs_record *record, bs_denial denial)
+{
+    if (denial != BS_DENIED_VERIFY || bs_record_denial(record) != BS_DENIED_DATANODE)
+        get_or_start_history(record)->denial = denial;
 }
 
 static int describe_change(const bs_record *record, char *out, size_t size)

@@ -9,6 +9,7 @@
  *   an append is aborted         as before      as before          as before
  *   a read meets a media error   `unreadable`   stays              stays
  *   a check finds a bad meta     `corrupt`      stays              stays
+ *   a read is denied             stays          stays              stays
  *   a read passes                               cleared            must match, or else `changed`
  *
  * A good verdict is about one data file and one meta, each known by its bs_file_identity. A bad verdict is
@@ -64,6 +65,9 @@ void bs_history_read(bs_record *record, const bs_read_result *result, bool accep
 /* Records a fault that a check has found in the meta's header or size. Returns false, and changes nothing, if
  * the record has a fault already. */
 bool bs_history_unusable(bs_record *record, const bs_fault *fault, uint32_t meta_identity);
+
+/* Records who may not read the replica. BS_DENIED_VERIFY does not replace BS_DENIED_DATANODE. */
+void bs_history_denied(bs_record *record, bs_denial denial);
 
 enum {
     BS_VERDICT_DETAIL_SIZE = BS_FAULT_DETAIL_SIZE + 100

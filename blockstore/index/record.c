@@ -19,7 +19,8 @@ enum {
     HAS_CRCS = 1,
     CHANGED = 2,
     HAS_DIGEST = 4,
-    HAS_FAULT = 8
+    HAS_FAULT = 8,
+    DENIAL_SHIFT = 4 /* Two bits. */
 };
 
 /* The flags that start the fields of format 2. A record with none of those fields omits this byte. */
@@ -38,6 +39,12 @@ const char *bs_verdict_name(bs_verdict verdict)
 {
     static const char *const names[] = { NULL, "ok", "corrupt", "changed", "unverifiable", "unreadable" };
     return (size_t)verdict < BS_COUNT(names) ? names[verdict] : NULL;
+}
+
+const char *bs_denial_name(bs_denial denial)
+{
+    static const char *const names[] = { NULL, "datanode", "verify" };
+    return (size_t)denial < BS_COUNT(names) ? names[denial] : NULL;
 }
 
 bs_verdict bs_record_verdict(const bs_record *record)
@@ -79,7 +86,8 @@ static void write_history(const bs_record *record, bs_output *out)
     const bs_history *history = &record->history;
     bool has_fault = history->fault.problem != BS_PROBLEM_NONE;
     bs_write_u8(out, (uint8_t)(history->has_crcs * HAS_CRCS | history->changed * CHANGED |
-                               history->has_digest * HAS_DIGEST | has_fault * HAS_FAULT));
+                               history->has_digest * HAS_DIGEST | has_fault * HAS_FAULT |
+                               (int)history->denial << DENIAL_SHIFT));
     bs_write_vlong(out, history->length);
     bs_write_vlong(out, history->genstamp);
     bs_write_vlong(out, record->identity.modified_ms);
@@ -106,7 +114,8 @@ static void read_history(bs_record *record, bs_input *in)
     unsigned flags = bs_read_u8(in);
     *history = (bs_history){ .has_crcs = flags & HAS_CRCS,
                              .changed = flags & CHANGED,
-                             .has_digest = flags & HAS_DIGEST };
+                             .has_digest = flags & HAS_DIGEST,
+                             .denial = (bs_denial)(flags >> DENIAL_SHIFT & 3) };
     history->length = bs_read_vlong(in);
     history->genstamp = bs_read_vlong(in);
     record->identity.modified_ms = bs_read_vlong(in);
@@ -118,7 +127,7 @@ static void read_history(bs_record *record, bs_input *in)
         history->fault.offset = bs_read_vlong(in);
         bs_read_string(in, history->fault.detail, sizeof history->fault.detail);
     }
-    if (history->fault.problem > BS_PROBLEM_CORRUPT)
+    if (history->fault.problem > BS_PROBLEM_CORRUPT || history->denial > BS_DENIED_VERIFY)
         bs_input_fail(in, BS_INVALID, "a fault is unknown");
 }
 

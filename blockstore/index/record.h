@@ -43,6 +43,8 @@ typedef struct bs_history {
     bool changed;
     bs_read_error read_error;
     bool is_inherited; /* The bad verdict predates a copy or a write, so these files are due for a read. */
+
+    bs_denial denial;
 } bs_history;
 
 typedef struct bs_record {
@@ -68,6 +70,11 @@ bs_verdict bs_record_verdict(const bs_record *record);
 /* Whether the verdict is `corrupt`, `changed` or `unreadable`. */
 bool bs_record_is_bad(const bs_record *record);
 bool bs_verdict_is_bad(bs_verdict verdict);
+
+static inline bs_denial bs_record_denial(const bs_record *record)
+{
+    return record->has_history ? record->history.denial : BS_DENIED_NOBODY;
+}
 
 /* Ranks two copies of a block as a DataNode does: above 0 if it would keep `left` over `right`. The higher
  * genstamp wins, and then the greater length. A temporary replica loses to any other. */

@@ -43,6 +43,7 @@ void bs_replica_fill(bs_replica *out, const bs_record *record, bs_block *block, 
         .gone_ms = record->gone_ms,
         .is_changed = record->has_history && record->history.changed,
         .modified_ms = record->identity.modified_ms,
+        .denial = bs_record_denial(record),
     };
     out->has_digest = out->verified_ms != 0 && record->history.has_digest && !record->history.is_rewritten;
     if (out->has_digest)

@@ -19,6 +19,16 @@ typedef enum bs_verdict {
 /** "ok" and so on; NULL for BS_VERDICT_NONE. */
 BS_API const char *bs_verdict_name(bs_verdict verdict);
 
+/* Who has been found to lack the permission to read a replica. Its verdict stays what it was. */
+typedef enum bs_denial {
+    BS_DENIED_NOBODY,
+    BS_DENIED_DATANODE, /* The volume's owner, by a `wrong-owner` finding. A check of the volume clears it. */
+    BS_DENIED_VERIFY,   /* The user who last tried to verify it. A verify that may read it clears it. */
+} bs_denial;
+
+/** "datanode" or "verify"; NULL for BS_DENIED_NOBODY. */
+BS_API const char *bs_denial_name(bs_denial denial);
+
 #define BS_DIGEST_SIZE 16
 #define BS_PARITY_SIGNATURE_SIZE 16
 
@@ -46,6 +56,7 @@ typedef struct bs_replica {
     /* Of a striped member that passed its last read. A group's signatures obey its coding equations. */
     bool has_signature;
     uint8_t signature[BS_PARITY_SIGNATURE_SIZE];
+    bs_denial denial;
 } bs_replica;
 
 /** False for a record from bs_store_put(). Its place and its volume then have the path "". */
