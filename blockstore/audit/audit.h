@@ -16,7 +16,7 @@ struct bs_audit {
     bs_census census;
     bs_sorter sorter;
     bs_audit_rules rules;
-    bool is_first_part; /* It reports what is of the whole cluster. So does an audit that is not shared. */
+    bool is_first_part; /* Or the audit is not shared. Only then are pools and totals reported. */
 
     const bs_image *image; /* This and the next two are NULL with no image. */
     bs_census_pool *image_pool;

@@ -1,5 +1,5 @@
-/* Turns the merged rows into blocks, and judges those in the light of an image, which is of another time than
- * the dumps. */
+/* Turns the merged rows into blocks, and applies the rules. With an image, it then corrects the findings for
+ * the time between the checkpoint and the dumps. */
 #include "audit/audit.h"
 
 #include <string.h>
@@ -47,7 +47,7 @@ static bool is_newer_than_dumps(const bs_audit *audit, const bs_audit_block *blo
 }
 
 /* Whether the block was written before the dumps, and its file was still there after them. */
-static bool spans_dumps(const bs_audit *audit, const bs_audit_block *block)
+static bool existed_during_dumps(const bs_audit *audit, const bs_audit_block *block)
 {
     const bs_image_info *image = bs_image_get_info(audit->image);
     int64_t dumps_genstamp = block->pool->totals.newest_genstamp;
@@ -64,14 +64,14 @@ static bool is_orphan(const bs_audit *audit, const bs_audit_block *block)
 static void apply_image(bs_audit *audit, bs_audit_block *block)
 {
     if (block->pool != audit->image_pool) {
-        /* The pool has one finding, but no removal may seem safe that is not. */
+        /* A foreign pool gets one finding, but an unsafe removal is still reported for each block. */
         block->problems &= BS_PROBLEM_BIT(BS_AUDIT_WOULD_BE_LOST) | BS_PROBLEM_BIT(BS_AUDIT_MIGHT_BE_LOST);
     } else if (is_orphan(audit, block)) {
         block->problems = BS_PROBLEM_BIT(BS_AUDIT_ORPHAN);
     } else if (is_newer_than_dumps(audit, block)) {
         block->problems = 0;
         audit->summary.newer_than_dumps++;
-    } else if (block->problems == BS_PROBLEM_BIT(BS_AUDIT_MISSING) && !spans_dumps(audit, block)) {
+    } else if (block->problems == BS_PROBLEM_BIT(BS_AUDIT_MISSING) && !existed_during_dumps(audit, block)) {
         block->problems = BS_PROBLEM_BIT(BS_AUDIT_MISSING_OR_DELETED);
     }
 }
@@ -120,7 +120,7 @@ bs_status bs_audit_judge_blocks(bs_audit *audit, bs_audit_block_fn *visit, void 
     return status;
 }
 
-/* Every namespace issues the same ids and much the same genstamps, so it is the lengths that tell. */
+/* Every namespace issues the same ids and much the same genstamps, so the lengths tell the pools apart. */
 static bs_status compare_with_image(void *payload, const bs_sort_item **items, size_t count, bs_error *err)
 {
     (void)err;

@@ -22,6 +22,7 @@ void bs_census_totals_add(bs_census_totals *sum, const bs_census_totals *more)
     if (__builtin_add_overflow(sum->bytes, more->bytes, &sum->bytes))
         sum->bytes = INT64_MAX;
     sum->newest_genstamp = BS_MAX(sum->newest_genstamp, more->newest_genstamp);
+    sum->hash += more->hash;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -202,6 +203,7 @@ static void write_place(const bs_census *census, const bs_census_place *place, b
     bs_write_vlong(out, place->totals.replicas);
     bs_write_vlong(out, place->totals.bytes);
     bs_write_vlong(out, place->totals.newest_genstamp);
+    bs_write_i64(out, (int64_t)place->totals.hash);
 }
 
 void bs_census_write(const bs_census *census, bs_output *out)
@@ -228,6 +230,7 @@ static bs_status read_record(bs_census *census, bs_input *in, const char *path, 
         entry.totals.replicas = bs_read_vlong(in);
         entry.totals.bytes = bs_read_vlong(in);
         entry.totals.newest_genstamp = bs_read_vlong(in);
+        entry.totals.hash = (uint64_t)bs_read_i64(in);
     } else if (kind != EMPTY_DUMP) {
         bs_input_fail(in, BS_CORRUPT, "it is not a census from this release");
     }
@@ -262,18 +265,18 @@ static bool names_place(const char *name, const char *owner, const char *volume)
     return rest[strspn(rest, "/")] == '\0';
 }
 
-bs_status bs_census_do_without(bs_census *census, const char *name, bs_error *err)
+bs_status bs_census_mark_removed(bs_census *census, const char *name, bs_error *err)
 {
     bool is_found = false;
     BS_EACH (void *, item, &census->places.list) {
         bs_census_place *place = *item;
         if (names_place(name, place->node->name, place->volume) ||
             names_place(name, place->host, place->volume))
-            is_found = place->is_to_go = true;
+            is_found = place->is_removed = true;
     }
     return is_found
                ? BS_OK
                : bs_fail_hint(err, BS_NOT_FOUND,
                               "name a `node` or a `host` of the dumps, alone or with a colon and a `volume`",
-                              "no replica lies in %s", name);
+                              "the dumps have no replica on %s", name);
 }

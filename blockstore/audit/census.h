@@ -1,6 +1,6 @@
-/* What the inputs say as a whole: the cluster's nodes, pools and volumes with their totals, and the policies
- * by name. Each is made once and never moves, so that rows can point to it.
- * Threads: any while the inputs are read. Only the calls below may touch a census then. */
+/* The census holds the cluster's nodes, pools and volumes with their totals, and the policies by name. Each
+ * is allocated once and never moves, so that rows can point to it.
+ * Threads: any, through the calls below. The fields may be used once all inputs have been read. */
 #ifndef BS_AUDIT_CENSUS_H
 #define BS_AUDIT_CENSUS_H
 
@@ -13,6 +13,7 @@
 
 typedef struct bs_census_totals {
     int64_t replicas, bytes, newest_genstamp;
+    uint64_t hash; /* The sum of a hash of each row, so that two dumps differ if a verdict does. */
 } bs_census_totals;
 
 void bs_census_totals_add(bs_census_totals *sum, const bs_census_totals *more);
@@ -28,7 +29,7 @@ typedef struct bs_census_node {
     uint64_t mark;
 } bs_census_node;
 
-/* To count each node once: true unless the node has this mark already. */
+/* Counts each node once: a count takes a new `mark`, and this is true the first time for each node. */
 static inline bool bs_census_node_mark(bs_census_node *node, uint64_t mark)
 {
     bool is_new = node->mark != mark;
@@ -45,9 +46,9 @@ typedef struct bs_census_place {
     const char *host;   /* "" if unknown. */
     /* The path of some replica here. A row holds only the part of its own path that differs. */
     const char *sample_path;
-    const char *whole_dump; /* The dump that lists all replicas here, if one has shown that it does. */
+    const char *whole_dump; /* The name of a whole dump that has this place; or NULL. */
     bs_census_totals totals;
-    bool is_to_go; /* The options' `without` names it. */
+    bool is_removed; /* The options' `without` names it. */
 } bs_census_place;
 
 typedef BS_ARRAY(void *) bs_census_list;
@@ -60,7 +61,7 @@ typedef struct bs_census_table {
 typedef struct bs_census {
     pthread_mutex_t lock;
     bs_census_table pools, nodes, places, policies, texts;
-    const char *empty_dump; /* One of those with no line; or NULL. */
+    const char *empty_dump; /* The name of a dump with no rows; or NULL. */
     /* The first and the last mtime of a dump. No dump was taken after its mtime. */
     int64_t first_dump_ms, last_dump_ms;
 } bs_census;
@@ -95,8 +96,8 @@ bs_status bs_census_add(bs_census *census, const bs_census_entry *entry, bs_erro
 void bs_census_write(const bs_census *census, bs_output *out);
 bs_status bs_census_read(bs_census *census, const char *path, bs_error *err);
 
-/* Marks the places that `name` stands for. Errors: BS_NOT_FOUND. */
-bs_status bs_census_do_without(bs_census *census, const char *name, bs_error *err);
+/* Sets is_removed on the places of a node or a host, or of one of its volumes. Errors: BS_NOT_FOUND. */
+bs_status bs_census_mark_removed(bs_census *census, const char *name, bs_error *err);
 
 bs_span bs_span_of(const char *text);
 

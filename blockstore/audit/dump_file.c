@@ -5,8 +5,10 @@
 #include <inttypes.h>
 #include <search.h>
 #include <string.h>
+#include <xxhash.h>
 
-/* The rows so far in one place. The spans are those of the rows, or else the census's copies. */
+/* The totals of this dump's rows in one place. The spans are those of the rows, or else the census's copies.
+ */
 struct tally {
     bs_span volume, node, pool;
     bs_census_entry entry;
@@ -62,6 +64,13 @@ static struct tally *get_tally(struct dump *dump, const bs_dump_row *row)
     return (listed = BS_PUSH(&dump->tallies)) != NULL ? *listed = tally : NULL;
 }
 
+/* Covers what the rules use of a row, apart from the totals' other fields. */
+static uint64_t hash_row(const bs_dump_row *row)
+{
+    const int64_t fields[] = { row->id, row->genstamp, row->state, row->verdict, row->is_denied };
+    return XXH3_64bits_withSeed(row->digest.start, row->digest.size, XXH3_64bits(fields, sizeof fields));
+}
+
 static bs_status on_line(void *payload, bs_line *line, bs_error *err)
 {
     struct dump *dump = payload;
@@ -74,7 +83,8 @@ static bs_status on_line(void *payload, bs_line *line, bs_error *err)
     struct tally *tally = get_tally(dump, &row);
     if (tally == NULL)
         return bs_fail_memory(err);
-    bs_census_totals_add(&tally->entry.totals, &(bs_census_totals){ 1, row.length, row.genstamp });
+    bs_census_totals_add(&tally->entry.totals,
+                         &(bs_census_totals){ 1, row.length, row.genstamp, hash_row(&row) });
     dump->rows_to_count += row.has_dump_rows;
     dump->rows_counted += (uint64_t)row.dump_rows;
 
@@ -90,8 +100,9 @@ static bs_status check_whole(const struct dump *dump, const char *path, bs_error
     if (dump->rows_counted == dump->rows_to_count)
         return BS_OK;
     if (dump->rows_counted == 0)
-        return bs_fail_hint(err, BS_CORRUPT, hint, "%s is cut or filtered: no row has a count in `dump_rows`",
-                            path);
+        return bs_fail_hint(
+            err, BS_CORRUPT, hint,
+            "%s is cut or filtered: it lacks the last row of a whole dump, which has `dump_rows`", path);
     return bs_fail_hint(err, BS_CORRUPT, hint,
                         "%s is cut, filtered or altered: it has %" PRIu64
                         " rows, and `dump_rows` says %" PRIu64,

@@ -25,6 +25,7 @@ enum field {
     VERDICT,
     DIGEST,
     SIGNATURE,
+    DENIED,
     GONE,
     HOST,
     DUMP_ROWS,
@@ -61,6 +62,7 @@ static const struct {
     [VERDICT] = FIELD("verdict", TEXT | NULL_VALUE),
     [DIGEST] = FIELD("digest", TEXT | NULL_VALUE),
     [SIGNATURE] = FIELD("signature", TEXT | NULL_VALUE),
+    [DENIED] = FIELD("denied", TEXT | NULL_VALUE),
     [GONE] = FIELD("gone", NULL_VALUE), /* A tombstone is no replica. */
     [HOST] = FIELD("host", TEXT | NULL_VALUE),
     [DUMP_ROWS] = FIELD("dump_rows", NUMBER | NULL_VALUE),
@@ -272,6 +274,7 @@ static enum field read_row(const bs_row_parser *parser, bs_dump_row *row)
                           .volume = values[VOLUME],
                           .path = values[PATH],
                           .digest = values[DIGEST],
+                          .is_denied = values[DENIED].start != NULL,
                           .has_signature = values[SIGNATURE].start != NULL,
                           .has_dump_rows = parser->found.seen & 1U << DUMP_ROWS };
     int64_t group = 0, member = -1;
@@ -370,8 +373,8 @@ bs_status bs_row_parse(bs_row_parser *parser, bs_line *line, bs_dump_row *out, b
         BS_TRY(parse_with_yajl(parser, line, err));
     if (parser->found.wrong == FIELDS && (parser->found.wrong = read_row(parser, out)) == FIELDS)
         return BS_OK;
-    char reason[64];
-    snprintf(reason, sizeof reason, "`%s` is absent, or is not a replica's",
+    char reason[80];
+    snprintf(reason, sizeof reason, "the field `%s` is absent or has a wrong value",
              fields[parser->found.wrong].name.start);
     return bs_line_refuse(line, reason, BS_DUMP_HINT, err);
 }

@@ -18,6 +18,7 @@ typedef struct bs_dump_row {
     int member;       /* Its index in a striped group; or -1. */
     bs_state state;
     bs_verdict verdict;
+    bool is_denied; /* The DataNode or verify may not read it. */
     bs_span name, pool, node, host, volume, path, digest;
     bool has_signature;
     uint8_t signature[BS_PARITY_SIGNATURE_SIZE];

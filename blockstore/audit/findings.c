@@ -21,6 +21,7 @@ const char *bs_audit_problem_name(bs_audit_problem problem)
         [BS_AUDIT_LENGTH_MISMATCH] = "length-mismatch",
         [BS_AUDIT_DIGEST_MISMATCH] = "digest-mismatch",
         [BS_AUDIT_PARITY_MISMATCH] = "parity-mismatch",
+        [BS_AUDIT_ACCESS_DENIED] = "access-denied",
         [BS_AUDIT_UNFINISHED] = "unfinished",
         [BS_AUDIT_MISSING] = "missing",
         [BS_AUDIT_MISSING_OR_DELETED] = "missing-or-deleted",
@@ -53,7 +54,11 @@ static int compare_replicas(const void *left_replica, const void *right_replica)
         order = compare_texts(left->volume, right->volume);
     if (order == 0)
         order = compare_texts(left->path, right->path);
-    return order != 0 ? order : BS_COMPARE(left->genstamp, right->genstamp);
+    if (order == 0)
+        order = BS_COMPARE(left->genstamp, right->genstamp);
+    if (order == 0)
+        order = BS_COMPARE(left->length, right->length);
+    return order != 0 ? order : BS_COMPARE(left->fault, right->fault);
 }
 
 static bs_status list_replicas(struct report *report, const bs_audit_block *block, bs_audit_finding *finding,
@@ -65,7 +70,6 @@ static bs_status list_replicas(struct report *report, const bs_audit_block *bloc
     BS_TRY(bs_output_check(&report->paths, "a finding", err));
 
     const char *path = (const char *)report->paths.data;
-    bs_census_totals totals = { 0 };
     BS_EACH (const bs_judged_replica, judged, &block->replicas) {
         const bs_replica_row *row = judged->row;
         bs_audit_replica *replica = BS_PUSH(&report->replicas);
@@ -85,11 +89,20 @@ static bs_status list_replicas(struct report *report, const bs_audit_block *bloc
             .fault = bs_judged_replica_fault(judged),
         };
         path += strlen(path) + 1;
-        bs_census_totals_add(&totals, &(bs_census_totals){ 1, row->length });
     }
     BS_SORT(&report->replicas, compare_replicas);
-    finding->replicas = report->replicas.items;
-    finding->replica_count = report->replicas.count;
+
+    /* A dump that was given twice has brought each of its rows twice. */
+    bs_audit_replica *distinct = report->replicas.items;
+    bs_census_totals totals = { 0 };
+    BS_EACH (const bs_audit_replica, replica, &report->replicas) {
+        if (totals.replicas > 0 && compare_replicas(replica, &distinct[totals.replicas - 1]) == 0)
+            continue;
+        distinct[totals.replicas] = *replica;
+        bs_census_totals_add(&totals, &(bs_census_totals){ 1, replica->length });
+    }
+    finding->replicas = distinct;
+    finding->replica_count = (size_t)totals.replicas;
     finding->copies = totals.replicas;
     finding->bytes = totals.bytes;
     return BS_OK;

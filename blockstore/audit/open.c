@@ -120,7 +120,7 @@ static void warn_of_dumps(bs_audit *audit, const bs_log *log)
     if (nodes > 0)
         bs_log_printf(
             log, BS_LOG_INFO,
-            "the dumps of %zu %s have no `dump_rows`, so a filter or a cut between lines would go unseen",
+            "the dumps of %zu %s have no `dump_rows`, so the audit cannot tell whether they are complete",
             nodes, nodes == 1 ? "node" : "nodes");
     if (audit->census.empty_dump != NULL)
         bs_log_printf(log, BS_LOG_WARNING, "%s is empty", audit->census.empty_dump);
@@ -135,7 +135,7 @@ static bs_status prepare(bs_audit *audit, const bs_audit_options *options, bs_er
         return bs_fail_hint(err, BS_NOT_FOUND, "write them with 'blockstore dump --json'",
                             "the dumps hold no replica");
     for (size_t i = 0; i < options->without_count; i++)
-        BS_TRY(bs_census_do_without(&audit->census, options->without[i], err));
+        BS_TRY(bs_census_mark_removed(&audit->census, options->without[i], err));
     if (audit->image != NULL)
         BS_TRY(choose_image_pool(audit, options, err));
     if (audit->image != NULL || audit->census.empty_dump != NULL)

@@ -48,7 +48,7 @@ bs_status bs_row_sink_add_replica(const bs_row_sink *sink, const bs_dump_row *ro
                              (uint8_t)shared,     (int8_t)row->member,
                              (uint8_t)row->state, (uint8_t)row->verdict,
                              row->has_signature,  row->path.start != NULL,
-                             ends_in_name };
+                             ends_in_name,        row->is_denied };
     append_text(append_text(mempcpy(out->tail, row->signature, signature_size), row->digest), middle);
     return BS_OK;
 }

@@ -16,10 +16,10 @@ typedef struct bs_replica_row {
     bs_sort_item item;
     const bs_census_place *place;
     int64_t genstamp, length;
-    uint8_t shared_path_size; /* The path starts with so much of the place's sample. */
+    uint8_t shared_path_size; /* The path starts with this many bytes of the place's sample_path. */
     int8_t member;            /* -1 unless it is striped. */
     uint8_t state, verdict;
-    bool has_signature : 1, has_path : 1, path_ends_in_name : 1;
+    bool has_signature : 1, has_path : 1, path_ends_in_name : 1, is_denied : 1;
     char tail[]; /* The signature if there is one; the digest and a NUL; the middle of the path and a NUL. */
 } bs_replica_row;
 

@@ -177,15 +177,30 @@ static void judge_replicas(bs_audit_rules *rules, bs_audit_block *block)
         judge_copies(rules, block, take_alike(&rest, is_same_member));
 }
 
+/* Access is the last fault to be given, so that it hides no other. */
+static void judge_access(bs_audit_block *block)
+{
+    BS_EACH (bs_judged_replica, replica, &block->replicas)
+        if (replica->fault == BS_AUDIT_NONE && replica->row->is_denied)
+            replica->fault = BS_AUDIT_ACCESS_DENIED;
+}
+
+enum {
+    WITH_DENIED = 1,     /* Also count the replicas that may be sound, but could not be read. */
+    WITHOUT_REMOVED = 2, /* Leave out the places that the options' `without` names. */
+};
+
 /* Copies on one node count once, and so do copies of one member. */
-static int64_t count_sound(bs_audit_rules *rules, const bs_audit_block *block, bool only_survivors)
+static int64_t count_sound(bs_audit_rules *rules, const bs_audit_block *block, unsigned flags)
 {
     uint64_t mark = ++rules->last_mark;
     bs_member_set members = 0;
     int64_t nodes = 0;
     BS_EACH (const bs_judged_replica, replica, &block->replicas) {
         const bs_replica_row *row = replica->row;
-        if (replica->fault != BS_AUDIT_NONE || (only_survivors && row->place->is_to_go))
+        bool counts = replica->fault == BS_AUDIT_NONE ||
+                      ((flags & WITH_DENIED) && replica->fault == BS_AUDIT_ACCESS_DENIED);
+        if (!counts || ((flags & WITHOUT_REMOVED) && row->place->is_removed))
             continue;
         if (row->member < 0)
             nodes += bs_census_node_mark(row->place->node, mark);
@@ -220,25 +235,37 @@ static bool loses_side_of_tie(const bs_audit_block *block)
 {
     bool is_tied = false, loses_side = false;
     BS_EACH (const bs_judged_replica, replica, &block->replicas) {
-        bs_audit_problem fault = bs_judged_replica_fault(replica);
+        bs_audit_problem fault = replica->tie != BS_AUDIT_NONE ? replica->tie : replica->fault;
         is_tied |= replica->tie != BS_AUDIT_NONE;
-        loses_side |= replica->row->place->is_to_go &&
+        loses_side |= replica->row->place->is_removed &&
                       (fault == BS_AUDIT_LENGTH_MISMATCH || fault == BS_AUDIT_DIGEST_MISMATCH);
     }
     return is_tied && loses_side;
 }
 
-static bs_audit_problem judge_risk(bs_audit_rules *rules, const bs_audit_block *block, int64_t needed,
-                                   bool has_unnamed_fault)
+static bool has_removed_replica(const bs_audit_block *block)
 {
+    BS_EACH (const bs_judged_replica, replica, &block->replicas)
+        if (replica->row->place->is_removed)
+            return true;
+    return false;
+}
+
+/* What the options' `without` would do to a block that is not lost already. */
+static bs_audit_problem judge_removal(bs_audit_rules *rules, const bs_audit_block *block, int64_t needed,
+                                      bool has_unnamed_fault)
+{
+    if (!has_removed_replica(block))
+        return BS_AUDIT_NONE;
     if (loses_side_of_tie(block))
         return BS_AUDIT_MIGHT_BE_LOST;
-    int64_t surviving = count_sound(rules, block, true);
-    if (surviving == block->sound)
+    int64_t least = BS_MAX(needed, 1), sound_left = count_sound(rules, block, WITHOUT_REMOVED);
+    int64_t most_left = count_sound(rules, block, WITHOUT_REMOVED | WITH_DENIED);
+    if (sound_left == block->sound && most_left == count_sound(rules, block, WITH_DENIED))
         return BS_AUDIT_NONE;
-    if (surviving < BS_MAX(needed, 1))
+    if (most_left < least)
         return BS_AUDIT_WOULD_BE_LOST;
-    return needed < 0 || has_unnamed_fault ? BS_AUDIT_MIGHT_BE_LOST : BS_AUDIT_NONE;
+    return sound_left < least || needed < 0 || has_unnamed_fault ? BS_AUDIT_MIGHT_BE_LOST : BS_AUDIT_NONE;
 }
 
 void bs_audit_rules_apply(bs_audit_rules *rules, bs_audit_block *block)
@@ -250,9 +277,11 @@ void bs_audit_rules_apply(bs_audit_rules *rules, bs_audit_block *block)
     bool has_unnamed_fault =
         block->policy != NULL && !block->is_open && bs_parity_check(&rules->parity, block);
 
+    judge_access(block);
+
     int64_t needed = count_needed(block);
     int64_t replication = listing.replication > 0 ? listing.replication : rules->replication;
-    block->sound = count_sound(rules, block, false);
+    block->sound = count_sound(rules, block, 0);
     if (block->is_striped)
         block->wanted = block->policy != NULL ? needed + block->policy->parity_units : -1;
     else
@@ -261,13 +290,14 @@ void bs_audit_rules_apply(bs_audit_rules *rules, bs_audit_block *block)
     bs_problem_set problems = has_unnamed_fault ? BS_PROBLEM_BIT(BS_AUDIT_PARITY_MISMATCH) : 0;
     BS_EACH (const bs_judged_replica, replica, &block->replicas)
         problems |= BS_PROBLEM_BIT(bs_judged_replica_fault(replica));
-    if (!block->is_open && block->sound < BS_MAX(needed, 1)) {
+    int64_t least = BS_MAX(needed, 1);
+    if (!block->is_open && block->sound < least && count_sound(rules, block, WITH_DENIED) < least) {
         problems |= BS_PROBLEM_BIT(block->replicas.count == 0 ? BS_AUDIT_MISSING : BS_AUDIT_LOST);
     } else {
         if (!block->is_open && block->sound < block->wanted)
             problems |=
                 BS_PROBLEM_BIT(block->is_striped ? BS_AUDIT_INCOMPLETE_GROUP : BS_AUDIT_UNDER_REPLICATED);
-        problems |= BS_PROBLEM_BIT(judge_risk(rules, block, needed, has_unnamed_fault));
+        problems |= BS_PROBLEM_BIT(judge_removal(rules, block, needed, has_unnamed_fault));
     }
     block->problems = problems & ~(BS_PROBLEM_BIT(BS_AUDIT_NONE) | BS_PROBLEM_BIT(BS_AUDIT_UNFINISHED));
 }

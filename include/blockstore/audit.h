@@ -20,7 +20,8 @@ typedef enum bs_audit_problem {
     BS_AUDIT_LENGTH_MISMATCH,
     BS_AUDIT_DIGEST_MISMATCH,
     BS_AUDIT_PARITY_MISMATCH,
-    BS_AUDIT_UNFINISHED, /* A partial copy in rbw/. It is a fault, and never a finding. */
+    BS_AUDIT_ACCESS_DENIED, /* Nothing else is known against it, but it has a bs_denial. */
+    BS_AUDIT_UNFINISHED,    /* A partial copy in rbw/. It is a fault, and never a finding. */
     /* Problems of a block or a striped group. */
     BS_AUDIT_MISSING,
     BS_AUDIT_MISSING_OR_DELETED,
@@ -82,7 +83,7 @@ typedef struct bs_audit_summary {
 
 typedef struct bs_audit_options {
     uint32_t struct_size;
-    uint32_t threads; /* That read the inputs; 0 for one on each core. */
+    uint32_t threads; /* How many read the inputs; 0 for one on each core. */
     /* Files or pipes that `blockstore dump --json` wrote, plain or gzipped, or directories of them. */
     const char *const *dumps;
     size_t dump_count;
@@ -93,11 +94,11 @@ typedef struct bs_audit_options {
     const bs_image *image; /* It must stay open until the audit is closed. */
     const char *pool; /* The image's pool. NULL takes it from VERSION, or else finds the pool that matches. */
 
-    /* For the blocks that the NameNode's listing does not settle. */
+    /* For the blocks to which the NameNode's listing gives no replication factor or policy. */
     int64_t replication; /* 0 for unknown. */
     const char *policy;  /* Such as "RS-6-3-1024k"; NULL for unknown. */
 
-    /* What to do without: each is a node or a host, alone or followed by a colon and a volume. */
+    /* The nodes and disks whose loss is to be judged: each a node or a host, with or without ":VOLUME". */
     const char *const *without;
     size_t without_count;
 
@@ -107,7 +108,7 @@ typedef struct bs_audit_options {
     const char *census_file;
     uint32_t part, part_count;
 
-    bs_log log; /* Hears of inputs that may hide a problem. */
+    bs_log log; /* Gets warnings about inputs that may hide a problem. */
 } bs_audit_options;
 
 #define BS_AUDIT_OPTIONS_INIT BS_OPTIONS_INIT(bs_audit_options)

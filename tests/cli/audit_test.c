@@ -1,6 +1,8 @@
 /* The audit on the dumps of real DataNodes. tests/interop/audit_test.py has a case for each rule. */
+#include "kit/faults.h"
 #include "kit/volumes.h"
 
+#include <errno.h>
 #include <glob.h>
 
 #define GROUP "blk_-9223372036854775792"
@@ -90,6 +92,72 @@ TEST(a_replica_that_a_check_finds_unusable_does_not_make_a_removal_safe)
     char *last = run_ok("sed -n 's/^datanodeUuid=//p' $(tail -n 1 holders)/current/VERSION | tr -d '\\n'");
     ASSERT_CONTAINS(findings_of(format("--image name --without %s dumps", last)),
                     "would-be-lost " B_NAME " /logs/app.log");
+}
+
+/* Each makes the replica unreadable for its DataNode. $d is its directory. */
+static const char *const denials[] = {
+    "chmod 0 $d/" B_NAME,
+    "chmod 0 $d/" B_NAME "_1001.meta",
+    "chown 0:0 $d; chmod 700 $d",
+    "chown 0:0 $d/..; chmod 700 $d/..",
+};
+
+static char *audit_after(const char *command, const char *arguments)
+{
+    run_ok("%s; blockstore dump --json > dump.jsonl", command);
+    return findings_of(format("--replication 1 %s dump.jsonl", arguments));
+}
+
+TEST_EACH(a_wrong_owner_replica_is_not_sound_until_a_check_finds_it_readable, COUNT(denials))
+{
+    require(NEED_ROOT);
+    make_volume("v");
+    char *directory = put_block("v", B, 1001, 10);
+    put_block("v", B + 0x10000, 1002, 10);
+    run_ok("chown -R 65534 v && blockstore scan v && blockstore verify");
+    const char *denied = "access-denied " B_NAME " -\nunder-replicated " B_NAME " -\n";
+    ck_assert_str_eq(audit_after(format("d=%s; %s; blockstore verify", directory, denials[row]), ""), denied);
+    ck_assert_str_eq(run_ok("jq -r '.verdict, .denied' dump.jsonl | xargs"), "ok datanode ok null\n");
+    ck_assert_str_eq(audit_after("blockstore scan; blockstore check", ""), denied);
+    ck_assert_str_eq(audit_after("blockstore repair --apply", ""), "");
+}
+
+TEST(a_directory_that_the_datanode_can_only_read_leaves_its_replicas_sound)
+{
+    require(NEED_ROOT);
+    make_volume("v");
+    run_ok("chown -R 65534 v && blockstore scan v");
+    char *directory = put_block("v", B, 1001, 10);
+    run_ok("chmod -R go+rX v");
+    ck_assert_str_eq(audit_after(format("chown 0:0 %s; blockstore check > found", directory), ""), "");
+    ASSERT_CONTAINS(read_file("found", NULL), "wrong-owner");
+}
+
+static int deny_opening_b(const fs_call *call, void *payload)
+{
+    (void)payload;
+    return call->op == FS_OPEN && strstr(call->path, B_NAME) != NULL ? EACCES : 0;
+}
+
+TEST(a_replica_that_verify_may_not_read_is_not_sound_until_it_is_read)
+{
+    make_volume("v");
+    put_block("v", B, 1001, 10);
+    run_ok("blockstore scan v && blockstore verify");
+    bs_store *store;
+    ASSERT_OK(bs_store_open(&(bs_store_options){ sizeof(bs_store_options), .index = temp_path("index") },
+                            &store, &err));
+    set_fs_hook(deny_opening_b, NULL);
+    ASSERT_STATUS(bs_store_verify(store, NULL, NULL, &err), BS_INCOMPLETE);
+    set_fs_hook(NULL, NULL);
+    bs_store_close(store);
+
+    char *node = run_ok("blockstore dump --json | jq -j .node");
+    ck_assert_str_eq(audit_after("blockstore check", format("--without %s", node)),
+                     "access-denied " B_NAME " -\nunder-replicated " B_NAME " -\nwould-be-lost " B_NAME
+                     " -\n");
+    ck_assert_str_eq(run_ok("jq -r '.verdict, .denied' dump.jsonl | xargs"), "ok verify\n");
+    ck_assert_str_eq(audit_after("blockstore verify", ""), "");
 }
 
 TEST(a_block_that_no_node_holds_is_missing_only_if_the_image_is_newer_than_the_dumps)

@@ -59,6 +59,7 @@ def fsck_file(
 CHANGES: list[dict[str, Any]] = [
     {"verdict": "corrupt"},
     {"verdict": None, "digest": None, "signature": None},
+    {"denied": "datanode"},
     {"genstamp": 1000},
     {"genstamp": 1002},
     {"genstamp": None},

@@ -47,6 +47,7 @@ def striped(length):
 
 
 UNDER = "under-replicated"
+DENIED = "access-denied"
 INCOMPLETE = "incomplete-group"
 TIE_AT_RISK = ["digest-mismatch", UNDER, "might-be-lost"]
 OPEN = ", OPENFORWRITE:  OK"
@@ -69,6 +70,13 @@ CASES = {
     "changed": (on("abc") + on("d", verdict="changed", length=5), None, ["damaged"]),
     "unreadable": (on("ab", digest="1") + on("c", verdict="unreadable", digest="1"), None, ["damaged", UNDER]),
     "all unreadable": (on("abc", verdict="unreadable"), None, ["damaged", "lost"]),
+    "denied": (on("ab") + on("c", verdict="ok", denied="datanode"), None, [DENIED, UNDER]),
+    "all denied is not lost": (on("abc", denied="verify"), None, [DENIED, UNDER]),
+    "denied hides no other fault": (on("abc") + on("d", length=5, denied="verify"), None, ["length-mismatch"]),
+    "denied members": (full_members(0, 1) + full_members(2, 3, 4, denied="datanode"), None, [DENIED, INCOMPLETE]),
+    "the survivors are denied": (on("x") + on("ab", denied="datanode"), None, [DENIED, UNDER, "might-be-lost"]),
+    "the only copy is denied, and goes": (on("x", denied="datanode"), None, [DENIED, UNDER, "would-be-lost"]),
+    "a denied copy goes": (on("abc") + on("x", denied="datanode"), None, [DENIED]),
     "no meta": (on("ab") + on("c", genstamp=None), None, ["damaged", UNDER]),
     "only a copy with no meta": (on("a", genstamp=None), None, ["damaged", "lost"]),
     "all corrupt": (on("abc", verdict="corrupt"), None, ["damaged", "lost"]),
@@ -303,6 +311,17 @@ def test_two_dumps_of_a_node_must_agree(tmp_path, capsys):
     assert "nodes 1 replicas 1 " in " ".join(capsys.readouterr().err.split())
     assert run(tmp_path, whole_dump([GOOD, dump_line(2)], "dn1"), tmp_path / "earlier.jsonl") == (3, [])
     assert "different dumps" in capsys.readouterr().err
+
+
+def test_an_earlier_dump_cannot_hide_a_verdict(tmp_path, capsys):
+    (tmp_path / "earlier.jsonl").write_text(whole_dump([dump_line(1, verdict="ok")], "dn1"))
+    assert run(tmp_path, whole_dump([dump_line(1, verdict="corrupt")], "dn1"), tmp_path / "earlier.jsonl") == (3, [])
+    assert "different dumps" in capsys.readouterr().err
+
+
+def test_a_dump_given_twice_counts_once(tmp_path):
+    _, [finding] = run(tmp_path, whole_dump([dump_line(1)], "dn1"), "--replication", "2", tmp_path / "dump.jsonl")
+    assert (finding["copies"], finding["bytes"], len(finding["replicas"])) == (1, 100, 1)
 
 
 def test_thousands_of_dumps_need_few_descriptors(tmp_path):

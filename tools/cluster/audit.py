@@ -213,16 +213,20 @@ def audit(spark: SparkSession, options: argparse.Namespace, staging: str) -> lis
 
 def print_summary(outcomes: list[Outcome]) -> None:
     counts: Counter[str] = Counter()
+    findings: Counter[str] = Counter()  # They come last, though a part may add a line to either list.
     notes = set()
-    for line in (line for outcome in outcomes for line in outcome.messages.splitlines()):
-        match = SUMMARY_LINE.match(line)
-        if match:
-            counts[match[1]] += int(match[2].replace(",", ""))
-        else:
-            notes.add(line)
+    for outcome in outcomes:
+        section = counts
+        for line in outcome.messages.splitlines():
+            match = SUMMARY_LINE.match(line)
+            if match:
+                section = findings if match[1] == "findings" else section
+                section[match[1]] += int(match[2].replace(",", ""))
+            else:
+                notes.add(line)
     for note in sorted(notes):
         print(note, file=sys.stderr)
-    for label, count in counts.items():
+    for label, count in [*counts.items(), *findings.items()]:
         print(f"{label:<26}{count:>14,}")
 
 
