@@ -18,10 +18,10 @@ static bool is_listed(const bs_held_block *held, const bs_diff *diff)
     return held->index < live->block_count && live->blocks[held->index].id == held->block->id;
 }
 
-bs_span bs_span_of_block(const bs_held_block *held)
+bs_snapshot_span bs_snapshots_of_block(const bs_held_block *held)
 {
     const bs_inode *inode = held->inode;
-    bs_span span = { BS_LIVE, -1 };
+    bs_snapshot_span span = { BS_LIVE, -1 };
     for (size_t i = 0; i <= inode->diff_count; i++) {
         const bs_diff *diff = i < inode->diff_count ? &inode->diffs[i] : NULL;
         if (!is_listed(held, diff) || (diff != NULL && diff->length <= held->offset))

@@ -19,6 +19,6 @@ typedef bs_status bs_held_block_fn(void *payload, const bs_held_block *held, bs_
 bs_status bs_each_block(const bs_image *image, bs_held_block_fn *visit, void *payload, bs_error *err);
 
 /* The snapshots in which the file has bytes in the block, whether or not the file has a path in them. */
-bs_span bs_span_of_block(const bs_held_block *held);
+bs_snapshot_span bs_snapshots_of_block(const bs_held_block *held);
 
 #endif

@@ -1,6 +1,7 @@
 #include "namespace/container.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/fs.h"
 #include "namespace/damage.h"
 
@@ -43,7 +44,7 @@ static bs_status check_magic(const bs_container *container, bs_error *err)
     if (container->size < MAGIC_SIZE && memcmp(start, MAGIC, (size_t)container->size) == 0)
         return bs_fail_damaged(err, path, "it is %s", container->size == 0 ? "empty" : "cut short");
     if (start[0] == 0x1f && start[1] == 0x8b)
-        return bs_fail_hint(err, BS_INVALID, "unpack it first", "%s is a gzip file, and no fsimage", path);
+        return bs_fail_hint(err, BS_INVALID, "unpack it first", "%s is a gzip file, not an fsimage", path);
 
     /* Edit logs and the older images begin with their layout version. */
     int32_t layout = bs_read_i32(&(bs_input){ .data = start, .size = sizeof start });
@@ -52,8 +53,8 @@ static bs_status check_magic(const bs_container *container, bs_error *err)
                             "have a NameNode of Hadoop 2.4 or later upgrade a copy of it",
                             "%s has layout %d, from before Hadoop 2.4", path, layout);
     if (layout < 0 && layout > INT8_MIN)
-        return bs_fail_hint(err, BS_INVALID, hint, "%s seems to be an edit log, and is no fsimage", path);
-    return bs_fail_hint(err, BS_INVALID, hint, "%s is no fsimage: it does not begin with " MAGIC, path);
+        return bs_fail_hint(err, BS_INVALID, hint, "%s seems to be an edit log, not an fsimage", path);
+    return bs_fail_hint(err, BS_INVALID, hint, "%s is not an fsimage: it does not begin with " MAGIC, path);
 }
 
 static bs_status place_section(bs_container *container, const BsFsimage__Summary__Section *listed,
@@ -134,7 +135,7 @@ bs_status bs_container_open(bs_container *container, bs_error *err)
         return bs_fail_hint(err, BS_INVALID, "an image is read from its end, so save it to a file first",
                             "%s is not a regular file", container->path);
     container->size = info.st_size;
-    container->modified_ms = (int64_t)info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1000000;
+    container->modified_ms = bs_clock_ms(info.st_mtim);
     BS_TRY(check_magic(container, err));
     return read_summary(container, err);
 }

@@ -17,7 +17,7 @@ struct found_file {
 
 struct found_block {
     int64_t genstamp, length;
-    bs_span span;
+    bs_snapshot_span span;
     uint32_t file;
     bool is_open, is_deleted;
 };
@@ -83,9 +83,10 @@ static bs_status keep_if_wanted(void *payload, const bs_held_block *held, bs_err
     struct found_block *found = BS_PUSH(&matches->blocks);
     if (found == NULL)
         return bs_fail_memory(err);
-    *found = (struct found_block){ block->genstamp,        block->length,
-                                   bs_span_of_block(held), (uint32_t)matches->files.count - 1,
-                                   block->is_open,         block->is_deleted };
+    *found = (struct found_block){
+        block->genstamp, block->length,    bs_snapshots_of_block(held), (uint32_t)matches->files.count - 1,
+        block->is_open,  block->is_deleted
+    };
     *index = (uint32_t)matches->blocks.count - 1;
     return BS_OK;
 }
@@ -178,7 +179,7 @@ static int compare_texts(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bs_status build_paths(bs_image_matches *matches, const struct found_file *file, bs_span span,
+static bs_status build_paths(bs_image_matches *matches, const struct found_file *file, bs_snapshot_span span,
                              bs_error *err)
 {
     bs_climber *climber = &matches->climber;

@@ -39,14 +39,14 @@ typedef struct bs_attributes {
     uint64_t permission; /* The serial numbers of the user and the group, in 24 bits each, and the mode. */
 } bs_attributes;
 
-typedef struct bs_directory {
+typedef struct bs_image_directory {
     int64_t inode;
     const char *name;
     bs_attributes attributes;
     uint32_t parent;
     uint32_t child_count : 28;
     bool has_old_links : 1, has_creations : 1, has_snapshots : 1;
-} bs_directory;
+} bs_image_directory;
 
 typedef struct bs_reference {
     int64_t inode;
@@ -101,7 +101,7 @@ struct bs_image {
 
     int64_t inode_count;
     bs_id_map directory_index;
-    BS_ARRAY(bs_directory) directories;
+    BS_ARRAY(bs_image_directory) directories;
     uint32_t root;
 
     BS_ARRAY(bs_reference) references;

@@ -28,7 +28,7 @@ typedef struct bs_md5_check {
 
 /* Free *out even after a failure, and before the container is closed. */
 bs_status bs_md5_check_start(const bs_container *container, bs_md5_check **out, bs_error *err);
-/* Waits for the verdict. A wrong MD5 explains any other failure, so it takes the place of `status`, which is
+/* Waits for the hash. A wrong MD5 explains any other failure, so it takes the place of `status`, which is
  * otherwise returned. Threads: any. */
 bs_status bs_md5_check_wait(bs_md5_check *check, bs_status status, bs_error *err);
 void bs_md5_check_free(bs_md5_check *check);

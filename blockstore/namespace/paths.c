@@ -15,7 +15,7 @@ enum {
 /* How far a climb has come. */
 struct position {
     char *path; /* What lies below here, at the end of the climber's text. */
-    bs_span span;
+    bs_snapshot_span span;
     int32_t snapshot;
     int depth;
 };
@@ -53,7 +53,7 @@ static inline bs_status follow(bs_climber *climber, uint32_t parent, const char 
     const bs_image *image = climber->image;
     if (++climber->steps > SPARE_STEPS)
         return fail_too_many_routes(climber, err);
-    bs_span span = { from->span.after, BS_MIN(from->span.last, last_snapshot) };
+    bs_snapshot_span span = { from->span.after, BS_MIN(from->span.last, last_snapshot) };
     if (span.after < BS_SPAN_LIVE.after && image->directories.items[parent].has_creations) {
         int32_t created_after = bs_created_after(image, parent, name, last_snapshot);
         span.after = BS_MAX(span.after, created_after);
@@ -107,7 +107,7 @@ static bs_status reach_root(bs_climber *climber, const struct position *at, bs_e
 
 static bs_status climb(bs_climber *climber, uint32_t index, const struct position *at, bs_error *err)
 {
-    const bs_directory *directory = &climber->image->directories.items[index];
+    const bs_image_directory *directory = &climber->image->directories.items[index];
     bool wants_views = at->span.after < BS_SPAN_LIVE.after;
     const bs_short_path *above = climber->short_paths != NULL ? climber->short_paths[index] : NULL;
     if (above != NULL && !wants_views && at->depth == 1 && above->size < (size_t)(at->path - climber->text)) {
@@ -123,7 +123,7 @@ static bs_status climb(bs_climber *climber, uint32_t index, const struct positio
     return wants_views && directory->has_snapshots ? enter_snapshots(climber, index, at, err) : BS_OK;
 }
 
-static struct position start(bs_climber *climber, int64_t inode, bs_span span)
+static struct position start(bs_climber *climber, int64_t inode, bs_snapshot_span span)
 {
     climber->inode = inode;
     climber->path_count = 0;
@@ -132,13 +132,14 @@ static struct position start(bs_climber *climber, int64_t inode, bs_span span)
 }
 
 bs_status bs_climb_from_file(bs_climber *climber, int64_t inode, const char *name, uint32_t parent,
-                             bs_span span, bs_error *err)
+                             bs_snapshot_span span, bs_error *err)
 {
     struct position at = start(climber, inode, span);
     return follow_links(climber, inode, name, parent, true, &at, err);
 }
 
-bs_status bs_climb_from_directory(bs_climber *climber, uint32_t directory, bs_span span, bs_error *err)
+bs_status bs_climb_from_directory(bs_climber *climber, uint32_t directory, bs_snapshot_span span,
+                                  bs_error *err)
 {
     struct position at = start(climber, climber->image->directories.items[directory].inode, span);
     return climb(climber, directory, &at, err);

@@ -9,12 +9,12 @@
 #include "namespace/image.h"
 
 /* The snapshots with an id above `after`, up to `last`. */
-typedef struct bs_span {
+typedef struct bs_snapshot_span {
     int32_t after, last;
-} bs_span;
+} bs_snapshot_span;
 
-#define BS_SPAN_LIVE ((bs_span){ BS_LIVE - 1, BS_LIVE })
-#define BS_SPAN_ALL ((bs_span){ -1, BS_LIVE })
+#define BS_SPAN_LIVE ((bs_snapshot_span){ BS_LIVE - 1, BS_LIVE })
+#define BS_SPAN_ALL ((bs_snapshot_span){ -1, BS_LIVE })
 
 /* `snapshot` is the one that the path leads through, or BS_LIVE. The root's path is "". */
 typedef bs_status bs_path_fn(void *payload, const char *path, int32_t snapshot, bs_error *err);
@@ -41,7 +41,8 @@ typedef struct bs_climber {
 
 /* Each visits the paths that an inode has in `span`. `parent` may be BS_NO_DIRECTORY. */
 bs_status bs_climb_from_file(bs_climber *climber, int64_t inode, const char *name, uint32_t parent,
-                             bs_span span, bs_error *err);
-bs_status bs_climb_from_directory(bs_climber *climber, uint32_t directory, bs_span span, bs_error *err);
+                             bs_snapshot_span span, bs_error *err);
+bs_status bs_climb_from_directory(bs_climber *climber, uint32_t directory, bs_snapshot_span span,
+                                  bs_error *err);
 
 #endif

@@ -56,13 +56,13 @@ bs_status bs_find_reference(const bs_image *image, uint32_t number, bs_reference
 static bs_status add_directory(bs_image *image, const BsFsimage__Inode *inode, bs_error *err)
 {
     uint32_t *index = bs_id_map_find_or_add(&image->directory_index, inode->id);
-    bs_directory *directory = BS_PUSH(&image->directories);
+    bs_image_directory *directory = BS_PUSH(&image->directories);
     if (index == NULL || directory == NULL)
         return bs_fail_memory(err);
     if (*index != BS_ID_UNSET)
         return bs_fail_image(err, image, "it has inode %" PRId64 " twice", inode->id);
     *index = (uint32_t)image->directories.count - 1;
-    *directory = (bs_directory){
+    *directory = (bs_image_directory){
         .inode = inode->id,
         .name = "",
         .attributes = { inode->directory->modified_ms, inode->directory->permission },
@@ -181,7 +181,7 @@ bs_status bs_set_parent(const bs_image *image, int64_t inode, uint32_t *parent, 
 static bs_status link_child(void *payload, uint32_t parent, bs_reference child, bs_error *err)
 {
     bs_image *image = payload;
-    bs_directory *directories = image->directories.items;
+    bs_image_directory *directories = image->directories.items;
     if (child.inode == ROOT_INODE)
         return bs_fail_image(err, image, "its directories loop: inode %" PRId64 " lists the root",
                              directories[parent].inode);
@@ -204,7 +204,7 @@ static bs_status link_child(void *payload, uint32_t parent, bs_reference child, 
 /* Climbs from each directory until it meets one that a climb has passed. If that was this climb, it loops. */
 static bs_status check_for_loops(const bs_image *image, bs_error *err)
 {
-    const bs_directory *directories = image->directories.items;
+    const bs_image_directory *directories = image->directories.items;
     uint32_t *passed_by = calloc(image->directories.count, sizeof *passed_by);
     if (passed_by == NULL)
         return bs_fail_memory(err);

@@ -8,7 +8,7 @@
  * itself. */
 bs_status bs_load_tree(bs_image *image, bs_error *err);
 
-/* Refuses a name that could lead a path astray. `inode` is for the message. */
+/* Refuses a name that HDFS does not allow, such as "..". `inode` is for the message. */
 bs_status bs_check_name(const bs_image *image, int64_t inode, ProtobufCBinaryData name, bs_error *err);
 /* The same, and copies the name to the image's arena. */
 bs_status bs_keep_name(bs_image *image, int64_t inode, ProtobufCBinaryData name, const char **out,

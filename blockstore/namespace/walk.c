@@ -22,7 +22,7 @@ struct walk {
     bs_image_entry_fn *visit;
     void *payload;
     bs_selection selection;
-    bs_span span;
+    bs_snapshot_span span;
     bool *wanted;      /* For each directory. */
     bs_id_map parents; /* Of the children of those that are wanted. */
     size_t seen_count;
@@ -61,7 +61,7 @@ static bs_status select_directory(void *payload, const char *path, int32_t snaps
 static bs_status visit_directory(void *payload, const char *path, int32_t snapshot, bs_error *err)
 {
     struct walk *walk = payload;
-    const bs_directory *directory = &walk->image->directories.items[walk->directory];
+    const bs_image_directory *directory = &walk->image->directories.items[walk->directory];
     if (!bs_selection_covers(&walk->selection, path, snapshot != BS_LIVE))
         return BS_OK;
     bs_image_entry entry = {

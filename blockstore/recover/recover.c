@@ -2,7 +2,7 @@
  *
  * 1. destination.h checks where the files are to go.
  * 2. plan.h copies the files that are asked for, and their blocks, from the image.
- * 3. sources.h finds the files of those blocks, and pools.h leaves out those of other pools.
+ * 3. sources.h finds the files of those blocks, and leaves out those of other pools.
  * 4. Workers take batches of files. replicas.h reads a block, assemble.h proves and decodes its bytes, and
  *    save.h writes them.
  *

@@ -83,7 +83,7 @@ static const struct {
       "nn/fsimage_78 is damaged: it is empty" },
     { "I=.", 2, ". holds no fsimage_" },
     { "I=absent", 2, "cannot read absent" },
-    { "I=image.md5", 2, "image.md5 is no fsimage" },
+    { "I=image.md5", 2, "image.md5 is not an fsimage" },
     { "I=image.gz; gzip image", 2, "is a gzip file" },
     { "I=fifo; mkfifo fifo", 2, "not a regular file" },
     { "I=edits; printf '\\xff\\xff\\xff\\xbd\\0\\0\\0\\0' > edits", 2, "seems to be an edit log" },
