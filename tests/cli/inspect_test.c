@@ -23,16 +23,17 @@ TEST(json_and_csv_give_the_fields_of_the_contract)
     scan_node();
     const char *volume = temp_path("v"), *home = temp_path(finalized_dir("v", B));
     run_ok("touch -d @1700000000 %s && blockstore scan", data_path(home, B));
-    ck_assert_str_eq(run_ok("blockstore dump --json --id %d", B),
-                     format("{\"id\":1073741825,\"name\":\"" B_NAME
-                            "\",\"genstamp\":1001,\"length\":1300,\"pool\":\"" POOL "\","
-                            "\"group\":null,\"group_index\":null,\"state\":\"FINALIZED\",\"node\":\"node-1\","
-                            "\"volume\":\"%s\","
-                            "\"path\":\"%s/" B_NAME "\",\"meta\":\"%s/" B_NAME
-                            "_1001.meta\",\"verified\":null,\"verdict\":null,"
-                            "\"digest\":null,\"modified\":\"2023-11-14T22:13:20Z\",\"signature\":null,"
-                            "\"host\":\"%s\",\"dump_rows\":null}\n",
-                            volume, home, home, run_ok("uname -n | tr -d '\\n'")));
+    ck_assert_str_eq(
+        run_ok("blockstore dump --json --id %d", B),
+        format("{\"id\":1073741825,\"name\":\"" B_NAME "\",\"genstamp\":1001,\"length\":1300,\"pool\":\"" POOL
+               "\","
+               "\"group\":null,\"group_index\":null,\"state\":\"FINALIZED\",\"node\":\"node-1\","
+               "\"volume\":\"%s\","
+               "\"path\":\"%s/" B_NAME "\",\"meta\":\"%s/" B_NAME
+               "_1001.meta\",\"verified\":null,\"verdict\":null,"
+               "\"digest\":null,\"modified\":\"2023-11-14T22:13:20Z\",\"signature\":null,\"denied\":null,"
+               "\"host\":\"%s\",\"dump_rows\":null}\n",
+               volume, home, home, run_ok("uname -n | tr -d '\\n'")));
     ck_assert_str_eq(run_ok("blockstore dump --format csv --fields id --modified-before 30d"),
                      "id\n1073741825\n");
     ck_assert_str_eq(run_ok("blockstore --format csv dump --fields id,genstamp,group,group_index,state"),

@@ -4,13 +4,13 @@
 #include <locale.h>
 #include <wchar.h>
 
-/* Gives stdout and stderr together, as a terminal of that width gets them. */
+/* Gives stdout and stderr together, as a terminal of that width gets them. The command can read what the
+ * terminal has got so far from the file `shown`. */
 static char *screen(int width, const char *environment, const char *command)
 {
     write_text("typed", command);
-    return run("env -u COLUMNS -u NO_COLOR TERM=xterm %s script -qec 'stty cols %d -onlcr; bash typed' "
-               "/dev/null "
-               "< /dev/null",
+    return run("env -u COLUMNS -u NO_COLOR TERM=xterm %s script -qfec 'stty cols %d -onlcr; bash typed' "
+               "shown < /dev/null",
                environment, width)
         .out;
 }
@@ -119,6 +119,42 @@ TEST(findings_of_one_kind_take_a_screen_with_the_advice_once)
     ASSERT_CONTAINS(text, "error: corrupt: 197 more, 200 in all\n");
     ck_assert_int_eq(count(screen(80, "", "blockstore check | cat"), "A DataNode serves"), 200);
     ck_assert_int_eq(count(screen(80, "", "blockstore check --json"), "\"problem\":\"corrupt\""), 200);
+}
+
+static void add_strays(const char *directory)
+{
+    run_ok("cd %s && touch blk_notes{1..200}", directory);
+}
+
+TEST(a_plan_takes_a_screen_and_a_pipe_gets_every_row)
+{
+    make_volume("v");
+    add_strays(put_block("v", B, 1001, 10));
+    char *text = screen(80, "NO_COLOR=1",
+                        "blockstore repair v --quarantine " B_NAME "; blockstore repair v | cat > piped");
+    ck_assert_int_eq(count(text, "quarantine: stray: /") + count(text, "quarantine: stray:\n"), 4);
+    ASSERT_CONTAINS(text, "quarantine: stray: 196 more, 200 in all\nhint: to read the whole plan");
+    ASSERT_CONTAINS(text, "/" B_NAME "_1001.meta\n");
+    char *reason = run_ok("sed -n '3s/^ *\\(.\\{20\\}\\).*/\\1/p' piped | tr -d '\\n'");
+    ck_assert_int_eq(count(text, reason), 1);
+    ck_assert_int_eq(count(read_file("piped", NULL), reason), 200);
+}
+
+TEST(a_watch_counts_the_findings_of_a_burst_and_then_shows_the_next)
+{
+    make_volume("v");
+    char *directory = put_block("v", B, 1001, 10);
+    add_strays(directory);
+    char *text = screen(
+        160, "NO_COLOR=1",
+        format(
+            "await() { until grep -q \"$1\" shown; do sleep 0.05; done; }; blockstore watch --no-scrub v & "
+            "await '1 volume'; mv %s/blk_notes* .; touch %s/blk_late; await blk_late; await 'cleared.*in "
+            "all'; kill $!; wait",
+            directory, directory));
+    ASSERT_CONTAINS(text, "error: stray: 197 more, 200 in all\n");
+    ASSERT_CONTAINS(text, "cleared: stray: 197 more, 200 in all\n");
+    ck_assert_int_le(count(text, "\n"), 30);
 }
 
 TEST(colour_is_for_a_terminal_that_wants_it)

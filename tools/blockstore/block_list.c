@@ -239,7 +239,7 @@ static bs_status read_lines(struct reading *reading)
         last = byte != '\0' ? byte : last;
         TRY(read_byte(reading, &byte));
         if (++size > MAX_LINE_SIZE)
-            return usage_error(reading->cli, "stdin has a line of over 16 MiB, so it is no log or list");
+            return usage_error(reading->cli, "stdin has a line of over 16 MiB, so it is not a log or a list");
         if (byte == '\0' || (byte == '\n' && last == '\r'))
             continue;
         if (byte != '\n' && byte != '\r' && byte != EOF) {

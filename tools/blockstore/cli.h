@@ -3,6 +3,8 @@
 #define CLI_H
 
 #include "finding_groups.h"
+#include "messages.h"
+#include "options.h"
 #include "output/output.h"
 #include "output/text.h"
 
@@ -14,6 +16,10 @@
         if (tried_ != BS_OK)                                                                                 \
             return tried_;                                                                                   \
     } while (0)
+
+enum {
+    MAX_PROBLEMS = 64 /* Above the highest bs_problem. */
+};
 
 /* Where several hold, the highest wins. */
 enum exit_status {
@@ -29,27 +35,25 @@ struct cli {
     const char *const *arguments;
     size_t argument_count;
     bool quiet, wants_own_format;
-    bool opens_image_async; /* For a command that reads the image at once, and so hears of a wrong MD5. */
+    bool opens_image_async; /* For a command that reads the image next, which reports a wrong MD5 too. */
     struct output out;
     bs_store_options store_options; /* With the services and record types that plugins have brought. */
     bs_store *store;
-    bs_stats stats;     /* Of the volumes that a query is about. */
-    bs_summary summary; /* Of all its jobs. */
-    struct finding_groups findings;
+    bs_stats stats;                 /* Of the volumes that a query is about. */
+    bs_summary summary;             /* Of all its jobs. */
+    int64_t found[MAX_PROBLEMS][2]; /* Their findings, by problem and is_warning. */
+    struct finding_groups groups;
     enum exit_status exit_status;
     bs_error err; /* The runner prints this when the subcommand fails. */
 };
 
 struct command {
     bs_tool tool;                      /* Its `run` is run_command. */
-    bs_status (*run)(struct cli *cli); /* BS_END when it has said itself why it cannot go on. */
-    const char *own_format;            /* One more that --format takes, or NULL. */
+    bs_status (*run)(struct cli *cli); /* BS_END for a failure that it has already reported. */
+    const char *own_format;            /* Another value that --format takes here, or NULL. */
 };
 
 int run_command(const bs_call *call);
-/* For a signal handler. A stop in good order may wait for ever for a reader of the output, so this ends the
- * process some seconds later, with no message. The index is safe against that. */
-void exit_if_slow_to_stop(void);
 
 extern const struct command scan_command;
 extern const struct command dump_command;
@@ -78,24 +82,16 @@ extern const struct command rm_command;
 
 void raise_exit(struct cli *cli, enum exit_status status);
 
-/* Lines on stderr. --quiet silences a note, and never a warning or an error. */
-void note(const struct cli *cli, const char *format, ...) BS_PRINTF(2, 3);
-void warn(const char *format, ...) BS_PRINTF(1, 2);
-void print_error(const bs_error *err);
-void print_log(void *payload, bs_log_level level, const char *message);
-
 /* Prints a failure that does not end the command, and raises the exit status for it. */
 void report_error(struct cli *cli, bs_status status, const bs_error *err);
 
 bs_status usage_error(struct cli *cli, const char *format, ...) BS_PRINTF(2, 3);
 bs_status out_of_memory(struct cli *cli);
 
+/* Ends a table with this line of totals, or with JSON and CSV makes it a note. Frees `line`. */
+void write_closing_line(struct cli *cli, bs_output *line);
+
 /* Opens the image of --image, which must be given, and says which checkpoint it is. */
 bs_status open_image(struct cli *cli, bs_image **out);
-
-/* Each leaves *out alone when the option is absent, and takes nothing below 0. */
-bs_status option_integer(struct cli *cli, const char *name, int64_t *out);
-bs_status option_bytes(struct cli *cli, const char *name, int64_t *out);
-bs_status option_duration_ms(struct cli *cli, const char *name, int64_t *out);
 
 #endif

@@ -37,7 +37,7 @@ size_t report_if_absent(struct cli *cli, const char *name, const bs_copies *copi
         bs_error_set(&err, BS_NOT_FOUND, 0, "%s is no longer served, but %s as %s/%s", name, kept->note,
                      kept->replica->place->path, bs_block_data_name(kept->replica->block->id, file));
     } else if (gone != NULL && gone->replica->gone_ms != 0) {
-        bs_error_set(&err, BS_NOT_FOUND, 0, "%s is gone: a scan at %s missed it in %s", name,
+        bs_error_set(&err, BS_NOT_FOUND, 0, "%s is gone: a scan at %s no longer found it in %s", name,
                      time_text(gone->replica->gone_ms, SHORT_TEXT), gone->replica->place->path);
     } else if (gone != NULL) {
         bs_error_set(&err, BS_NOT_FOUND, 0, "%s is gone from %s since the last scan", name,
@@ -55,7 +55,7 @@ bs_status refuse_several(struct cli *cli, const bs_copies *copies)
     for (size_t i = 0; i < copies->count; i++) {
         const bs_replica *replica = copies->items[i].replica;
         if (copies->items[i].presence == BS_PRESENT)
-            warn("%s has stamp %" PRId64,
+            warn("%s has the generation stamp %" PRId64,
                  file_path(replica, bs_block_data_name(replica->block->id, name), path),
                  replica->block->genstamp);
     }

@@ -32,7 +32,7 @@ static void write_with_files(struct cli *cli, const bs_finding *finding, const b
 {
     struct output *out = &cli->out;
     progress_clear();
-    if (!write_grouped_finding(out, &cli->findings, finding))
+    if (!write_grouped_finding(&cli->groups, out, finding))
         return;
     for (enum image_field field = 0; field < IMAGE_FIELDS && out->format != FORMAT_TABLE; field++)
         write_image_field(out, field, match);

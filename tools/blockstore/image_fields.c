@@ -26,6 +26,8 @@ bs_status image_fields_choose_pool(struct image_fields *fields, const char *cons
 
 bs_status image_fields_add(struct image_fields *fields, int64_t id)
 {
+    if (fields->id_count > 0 && fields->ids[fields->id_count - 1] == id)
+        return BS_OK;
     if (fields->id_count == fields->id_capacity) {
         size_t capacity = 2 * fields->id_capacity + BS_GROUP_SIZE;
         int64_t *larger = reallocarray(fields->ids, capacity, sizeof *larger);
@@ -43,17 +45,10 @@ struct marking {
     bool *is_held; /* For each id. */
 };
 
-static size_t first_at_least(const struct image_fields *fields, int64_t id)
+static int compare_ids(const void *left_id, const void *right_id)
 {
-    size_t low = 0;
-    for (size_t high = fields->id_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (fields->ids[middle] < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    int64_t left = *(const int64_t *)left_id, right = *(const int64_t *)right_id;
+    return (left > right) - (left < right);
 }
 
 static bs_status mark_blocks(void *payload, const bs_image_entry *file, bs_error *err)
@@ -61,13 +56,13 @@ static bs_status mark_blocks(void *payload, const bs_image_entry *file, bs_error
     (void)err;
     const struct marking *marking = payload;
     const struct image_fields *fields = marking->fields;
-    for (const bs_image_block *block = file->blocks;
-         file->block_count > 0 && block < file->blocks + file->block_count; block++) {
-        uint64_t members = block->policy != NULL ? BS_GROUP_SIZE : 1;
-        for (size_t at = first_at_least(fields, block->id);
-             at < fields->id_count && (uint64_t)fields->ids[at] - (uint64_t)block->id < members; at++)
-            marking->is_held[at] = true;
-    }
+    for (size_t i = 0; i < file->block_count && fields->id_count > 0; i++)
+        for (int member = 0; member < (file->blocks[i].policy != NULL ? BS_GROUP_SIZE : 1); member++) {
+            int64_t id = file->blocks[i].id + member;
+            const int64_t *found = bsearch(&id, fields->ids, fields->id_count, sizeof id, compare_ids);
+            if (found != NULL)
+                marking->is_held[found - fields->ids] = true;
+        }
     return BS_OK;
 }
 
@@ -111,16 +106,12 @@ bs_status image_fields_get(struct image_fields *fields, const char *pool, int64_
 
 void write_image_field(struct output *out, enum image_field field, const bs_image_match *match)
 {
-    if (match == NULL) {
+    if (match == NULL)
         output_null(out);
-    } else if (field == IMAGE_FIELD_IN_IMAGE) {
+    else if (field == IMAGE_FIELD_IN_IMAGE)
         output_word(out, bs_in_image_name(match->in_image));
-    } else if (field == IMAGE_FIELD_OWNER) {
+    else if (field == IMAGE_FIELD_OWNER)
         output_text(out, match->owner);
-    } else {
-        output_list_start(out);
-        for (size_t i = 0; i < match->path_count; i++)
-            output_list_text(out, match->paths[i]);
-        output_list_end(out);
-    }
+    else
+        output_texts(out, match->paths, match->path_count);
 }

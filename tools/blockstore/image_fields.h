@@ -35,7 +35,7 @@ void image_fields_close(struct image_fields *fields);
 bs_status image_fields_choose_pool(struct image_fields *fields, const char *const *volumes, size_t count);
 
 bs_status image_fields_add(struct image_fields *fields, int64_t id);
-/* Drops the added ids, which must be in order, that no file under these paths holds. */
+/* Keeps only the ids that a file under these paths holds. They must have been added in ascending order. */
 bs_status image_fields_keep_files(struct image_fields *fields, const char *const *paths, size_t count);
 /* Replaces the matches with those of the ids that were added since the last call. */
 bs_status image_fields_find(struct image_fields *fields);

@@ -48,12 +48,12 @@ void add_to_summary(struct cli *cli, const bs_summary *summary)
     sum->incomplete += summary->incomplete;
 }
 
-static void write_problems(struct output *out, const struct finding_groups *groups)
+static void write_problems(struct output *out, const struct cli *cli)
 {
     output_list_start(out);
     for (int is_warning = 0; is_warning < 2; is_warning++)
         for (size_t problem = 0; problem < MAX_PROBLEMS; problem++) {
-            int64_t count = groups->of[problem][is_warning].found;
+            int64_t count = cli->found[problem][is_warning];
             if (count > 0)
                 output_list_object(out,
                                    (struct member[]){ { "problem", bs_problem_name((bs_problem)problem) },
@@ -82,7 +82,7 @@ static void write_row(struct cli *cli, const bs_error *failure)
                                                         : "ok");
     for (size_t i = 0; i < COUNT(counts); i++)
         output_integer(out, counts[i]);
-    write_problems(out, &cli->findings);
+    write_problems(out, cli);
     output_text(out, failure != NULL ? failure->message : NULL);
 }
 
@@ -101,7 +101,7 @@ static void describe_outcome(const struct cli *cli, const bs_error *failure, bs_
     const char *separator = "";
     for (int is_warning = 0; is_warning < 2; is_warning++)
         for (size_t problem = 0; problem < MAX_PROBLEMS; problem++) {
-            int64_t count = cli->findings.of[problem][is_warning].found;
+            int64_t count = cli->found[problem][is_warning];
             if (count == 0)
                 continue;
             bs_write_format(line, "%s%" PRId64 " %s%s", separator, count,

@@ -26,7 +26,7 @@ static struct identity identify(const struct cli *cli, const char *path)
     return identity;
 }
 
-/* It touches the configured disks only if it must. A tracked one cannot be the untracked `name`. */
+/* `name` is not tracked, so only the configured disks that are not tracked either need a look. */
 static bool is_configured(const struct cli *cli, const char *name, const bs_list *paths,
                           const bs_stats *tracked)
 {
@@ -58,8 +58,9 @@ static bs_status is_tracked(struct cli *cli, const char *name, bool *out)
     return BS_OK;
 }
 
-/* The verdicts that stand on tracked volumes must show also beside a path that is only looked at. */
-static bs_status branch(struct cli *cli, const char *const *names, size_t count)
+/* Goes on in a throwaway copy of the index. The untracked paths then stay untracked, and the tracked volumes
+ * still show their verdicts. */
+static bs_status open_throwaway_copy(struct cli *cli, const char *const *names, size_t count)
 {
     bs_store *throwaway;
     TRY(bs_store_branch(cli->store, names, count, &throwaway, &cli->err));
@@ -72,8 +73,8 @@ static bs_status branch(struct cli *cli, const char *const *names, size_t count)
     return BS_OK;
 }
 
-static bs_status choose(struct cli *cli, const char *const *names, size_t count, unsigned flags,
-                        const bs_list *configured)
+static bs_status choose_index(struct cli *cli, const char *const *names, size_t count, unsigned flags,
+                              const bs_list *configured)
 {
     bs_status status = open_index(cli, flags);
     if (status != BS_OK && (status != BS_NO_INDEX || count + configured->count == 0))
@@ -87,12 +88,13 @@ static bs_status choose(struct cli *cli, const char *const *names, size_t count,
         bool is_known = tracked || is_configured(cli, names[i], configured, &cli->stats);
         any_tracked |= tracked;
         any_known |= is_known;
-        /* A typo cannot become tracked, and must not cost the others their verdicts. */
+        /* A path that does not exist cannot become tracked, so the node's index is safe to use. */
         any_unknown |= !is_known && identify(cli, names[i]).status != BS_NOT_FOUND;
     }
     bs_stats_free(&cli->stats);
     if (any_unknown || !any_known)
-        return any_tracked ? branch(cli, names, count) : open_index(cli, flags | BS_OPEN_THROWAWAY);
+        return any_tracked ? open_throwaway_copy(cli, names, count)
+                           : open_index(cli, flags | BS_OPEN_THROWAWAY);
     return cli->store != NULL ? BS_OK : open_index(cli, flags | BS_OPEN_CREATE);
 }
 
@@ -100,9 +102,18 @@ bs_status open_for_volumes(struct cli *cli, const char *const *names, size_t cou
 {
     bs_list configured;
     TRY(bs_conf_get_data_dirs(cli->store_options.conf, &configured, &cli->err));
-    bs_status status = choose(cli, names, count, flags, &configured);
+    bs_status status = choose_index(cli, names, count, flags, &configured);
     bs_list_free(&configured);
     return status;
+}
+
+bs_status open_any_index(struct cli *cli, const char *const *names, size_t count)
+{
+    bs_status status = open_for_volumes(cli, names, count, 0);
+    if (status != BS_IO && status != BS_NO_SPACE && status != BS_INDEX_DAMAGED)
+        return status;
+    warn("going on without the index: %s", cli->err.message);
+    return open_index(cli, BS_OPEN_THROWAWAY);
 }
 
 static bs_status require_volumes(struct cli *cli)
@@ -135,7 +146,7 @@ static void describe_age(struct cli *cli, const bs_stats *stats, bool wants_offl
                 warn("%s is %s; 'blockstore dump --offline' lists what it held", volume->path,
                      bs_volume_status_name(volume->status));
         } else if (volume->scanned_ms == 0) {
-            warn("no scan of %s has got through all of it, so this is incomplete; run 'blockstore scan'",
+            warn("%s has never been scanned to the end, so this is incomplete; run 'blockstore scan'",
                  volume->path);
             raise_exit(cli, EXIT_UNFINISHED);
         } else if (volume->scanned_ms < oldest_ms) {

@@ -2,21 +2,11 @@
 
 #include "job_summary.h"
 #include "output/progress.h"
+#include "stop_signals.h"
 
 #include <inttypes.h>
 #include <malloc.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
-
-static atomic_bool interrupted;
-
-static void interrupt(int signal_number)
-{
-    (void)signal_number;
-    interrupted = true;
-    exit_if_slow_to_stop();
-}
 
 static void on_finding(void *payload, const bs_finding *finding)
 {
@@ -29,19 +19,17 @@ static void on_finding(void *payload, const bs_finding *finding)
     else if (!finding->is_warning)
         raise_exit(job->cli, EXIT_FINDING);
 
-    group_of(&job->cli->findings, finding)->found++;
+    job->cli->found[finding->problem][finding->is_warning]++;
     if (wants_summary_only(job->cli))
         return;
     if (job->held != NULL) {
         held_findings_add(job->held, finding);
-    } else if (job->findings_are_results) {
-        progress_clear();
-        write_grouped_finding(&job->cli->out, &job->cli->findings, finding);
-        output_flush(&job->cli->out, NULL); /* The next may be days away. */
-    } else {
-        warn("%s: %s: %s. %s", bs_problem_name(finding->problem), finding->path, finding->detail,
-             finding->advice);
+        return;
     }
+    progress_clear();
+    write_grouped_finding(&job->cli->groups, &job->cli->out, finding);
+    if (job->findings_are_results)
+        output_flush(&job->cli->out, NULL); /* The next finding may be days away. */
 }
 
 static bool on_progress(void *payload, const bs_progress *progress)
@@ -51,13 +39,14 @@ static bool on_progress(void *payload, const bs_progress *progress)
         held_findings_write_if_due(job->held);
     if (!job->cli->quiet && isatty(STDERR_FILENO))
         progress_show(progress);
-    return !interrupted && !output_has_failed(&job->cli->out);
+    return !is_asked_to_stop() && !output_has_failed(&job->cli->out);
 }
 
 struct job job_for(struct cli *cli, const char *const *volumes, size_t volume_count)
 {
     return (struct job){
         .cli = cli,
+        .left_out_hint = "to see them all, add '| less' or --json",
         .options = { .struct_size = sizeof(bs_job_options),
                      .flags = bs_call_flag(cli->call, "quick") ? BS_JOB_QUICK : 0,
                      .volumes = volumes,
@@ -88,23 +77,19 @@ bs_status job_run(struct job *job, job_fn *run)
         !wants_summary_only(cli))
         output_start(&cli->out, columns, COUNT(columns) - (job->held != NULL ? 0 : IMAGE_FIELDS));
 
-    /* The first signal stops the job in good order, and a second ends the process. */
-    struct sigaction gently = { .sa_handler = interrupt, .sa_flags = (int)(SA_RESETHAND | SA_RESTART) },
-                     on_int, on_term;
-    sigaction(SIGINT, &gently, &on_int);
-    sigaction(SIGTERM, &gently, &on_term);
+    cli->groups.is_on_stderr = !job->findings_are_results;
+    catch_stop_signals();
     return_large_allocations();
     job->options.payload = job;
     bs_status status = run(cli->store, &job->options, &job->summary, &cli->err);
     if (job->held != NULL)
         held_findings_write(job->held);
-    sigaction(SIGINT, &on_int, NULL);
-    sigaction(SIGTERM, &on_term, NULL);
+    release_stop_signals();
     progress_clear();
-    write_left_out_findings(&cli->out, &cli->findings);
+    write_left_out_counts(&cli->groups, &cli->out, job->left_out_hint);
     add_to_summary(cli, &job->summary);
 
-    if (status == BS_CANCELLED || interrupted)
+    if (status == BS_CANCELLED || is_asked_to_stop())
         return bs_error_set(&cli->err, BS_CANCELLED, 0, "interrupted%s",
                             cli->store_options.flags & BS_OPEN_THROWAWAY ? ""
                                                                          : "; the index keeps what was done");
@@ -130,13 +115,8 @@ void job_summarize(const struct job *job, bool has_read_data)
         bs_write_format(&line, ": %" PRId64 " error%s, %" PRId64 " warning%s", summary->errors,
                         plural(summary->errors), summary->warnings, plural(summary->warnings));
     if (summary->busy > 0)
-        bs_write_format(&line, "; %" PRId64 " busy, and left alone", summary->busy);
+        bs_write_format(&line, "; %" PRId64 " skipped, as they were being written", summary->busy);
     if (summary->incomplete > 0)
         bs_write_format(&line, "; not everything could be read");
-
-    if (line.status == BS_OK && !job->cli->quiet && job->cli->out.format == FORMAT_TABLE)
-        output_line(&job->cli->out, "%s", (char *)line.data);
-    else if (line.status == BS_OK)
-        note(job->cli, "%s", (char *)line.data);
-    bs_output_free(&line);
+    write_closing_line(job->cli, &line);
 }

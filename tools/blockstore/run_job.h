@@ -11,6 +11,7 @@ struct job {
     bs_summary summary;
     bool findings_are_results; /* They go to stdout; otherwise to stderr. */
     bool expects_offline;
+    const char *left_out_hint;  /* How to see the findings that a terminal did not get. May be NULL. */
     struct held_findings *held; /* With --image, for findings that are results. Otherwise NULL. */
 };
 

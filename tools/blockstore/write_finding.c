@@ -9,25 +9,11 @@ void write_first_finding_cells(struct output *out, const bs_finding *finding)
 {
     output_word(out, bs_problem_name(finding->problem));
     output_word(out, severity_name(finding->is_warning));
-    if (finding->has_id)
-        output_integer(out, finding->id);
-    else
-        output_null(out);
+    output_integer_if(out, finding->has_id, finding->id);
     output_text(out, finding->path);
     output_text(out, finding->detail);
     output_text(out, finding->advice);
-    if (finding->has_offset)
-        output_integer(out, finding->offset);
-    else
-        output_null(out);
-}
-
-void write_genstamp(struct output *out, int64_t genstamp)
-{
-    if (genstamp != 0)
-        output_integer(out, genstamp);
-    else
-        output_null(out);
+    output_integer_if(out, finding->has_offset, finding->offset);
 }
 
 void write_finding(struct output *out, const bs_finding *finding)
@@ -42,7 +28,7 @@ void write_finding(struct output *out, const bs_finding *finding)
     }
     write_first_finding_cells(out, finding);
     output_word(out, finding->name);
-    write_genstamp(out, finding->genstamp);
+    output_integer_if(out, finding->genstamp != 0, finding->genstamp);
     output_text(out, finding->pool);
     output_text(out, finding->volume);
 }

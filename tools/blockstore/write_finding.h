@@ -11,8 +11,7 @@ const char *severity_name(bool is_warning);
 
 /* Lines of a table, which leave out advice that is NULL, or else the cells of FINDING_COLUMNS. */
 void write_finding(struct output *out, const bs_finding *finding);
-/* For rows that have other columns after FIRST_FINDING_COLUMNS. A genstamp of 0 is null. */
+/* For rows that have other columns after FIRST_FINDING_COLUMNS. */
 void write_first_finding_cells(struct output *out, const bs_finding *finding);
-void write_genstamp(struct output *out, int64_t genstamp);
 
 #endif

@@ -9,6 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    MOST_SHOWN = 10 /* Of each problem, on a terminal. */
+};
+
 static struct member text_member(const char *name, const char *text)
 {
     return (struct member){ name, text, .is_null = text == NULL };
@@ -37,7 +41,8 @@ static void write_replicas(struct output *out, const bs_audit_finding *finding)
     output_list_end(out);
 }
 
-/* Those of the replicas that have a fault, or else of all. A node stands in for a host that is not known. */
+/* The hosts of the replicas with a fault or, if none has one, of all. An unknown host is given by its node.
+ */
 static void write_hosts(struct output *out, const bs_audit_finding *finding)
 {
     bool any_fault = false;
@@ -54,26 +59,6 @@ static void write_hosts(struct output *out, const bs_audit_finding *finding)
     output_list_end(out);
 }
 
-static void write_files(struct output *out, const bs_audit_finding *finding)
-{
-    if (finding->files == NULL) {
-        output_null(out);
-        return;
-    }
-    output_list_start(out);
-    for (size_t i = 0; i < finding->file_count; i++)
-        output_list_text(out, finding->files[i]);
-    output_list_end(out);
-}
-
-static void write_if(struct output *out, bool is_set, int64_t value)
-{
-    if (is_set)
-        output_integer(out, value);
-    else
-        output_null(out);
-}
-
 static void start_findings(struct output *out)
 {
     static const char *const for_people[] = {
@@ -86,28 +71,6 @@ static void start_findings(struct output *out)
     output_prefer(out, "sound wanted bytes");
 }
 
-/* A terminal gets the first of each problem, and the summary counts them all. */
-static bool is_left_out(struct cli *cli, bs_audit_problem problem)
-{
-    enum {
-        SHOWN_OF_A_PROBLEM = 10
-    };
-    if (!is_on_screen(&cli->out))
-        return false;
-    struct finding_group *group = &cli->findings.of[problem][0];
-    group->left_out += ++group->found > SHOWN_OF_A_PROBLEM;
-    return group->left_out > 0;
-}
-
-static void mention_left_out(struct cli *cli)
-{
-    for (size_t problem = 0; problem < MAX_PROBLEMS; problem++)
-        if (cli->findings.of[problem][0].left_out > 0)
-            output_line(&cli->out, "%s: %" PRId64 " more, which a pipe or --json gets",
-                        bs_audit_problem_name((bs_audit_problem)problem),
-                        cli->findings.of[problem][0].left_out);
-}
-
 static bs_status write_finding(void *payload, const bs_audit_finding *finding, bs_error *err)
 {
     struct cli *cli = payload;
@@ -118,25 +81,29 @@ static bs_status write_finding(void *payload, const bs_audit_finding *finding, b
     if (cli->exit_status == EXIT_FINE)
         start_findings(out);
     raise_exit(cli, EXIT_FINDING);
-    if (is_left_out(cli, finding->problem))
+    struct finding_kind kind = { NULL, bs_audit_problem_name(finding->problem), MOST_SHOWN };
+    if (group_finding(&cli->groups, out, kind, "") >= LEAVE_OUT_FIRST)
         return BS_OK;
 
-    output_word(out, bs_audit_problem_name(finding->problem));
+    output_word(out, kind.problem);
     if (out->format == FORMAT_TABLE) {
         output_text(out, is_of_block ? name : finding->pool);
     } else {
         output_text(out, finding->pool);
-        write_if(out, is_of_block, finding->id);
+        output_integer_if(out, is_of_block, finding->id);
         output_word(out, name);
-        write_if(out, is_of_block && finding->genstamp >= 0, finding->genstamp);
+        output_integer_if(out, is_of_block && finding->genstamp >= 0, finding->genstamp);
         output_text(out, finding->policy);
         output_integer(out, finding->copies);
     }
-    write_if(out, is_of_block, finding->sound);
-    write_if(out, is_of_block && finding->wanted >= 0, finding->wanted);
+    output_integer_if(out, is_of_block, finding->sound);
+    output_integer_if(out, is_of_block && finding->wanted >= 0, finding->wanted);
     output_size(out, finding->bytes);
     write_hosts(out, finding);
-    write_files(out, finding);
+    if (finding->files != NULL)
+        output_texts(out, finding->files, finding->file_count);
+    else
+        output_null(out);
     if (out->format != FORMAT_TABLE)
         write_replicas(out, finding);
     return output_has_failed(out) ? output_flush(out, err) : BS_OK;
@@ -204,7 +171,7 @@ static bs_status report(struct cli *cli, const bs_audit_options *options)
         status = bs_audit_run(audit, write_finding, cli, &summary, &cli->err);
     if (status == BS_OK && cli->exit_status == EXIT_FINE && cli->out.format == FORMAT_CSV)
         start_findings(&cli->out);
-    mention_left_out(cli);
+    write_left_out_counts(&cli->groups, &cli->out, "to see them all, add '| less' or --json");
     if (status == BS_OK)
         status = output_flush(&cli->out, &cli->err);
     if (status == BS_OK && !cli->quiet)
@@ -226,62 +193,67 @@ static bs_status read_part(struct cli *cli, bs_audit_options *options)
     return BS_OK;
 }
 
-/* Counts the values of an option, and copies them to `room` unless that is NULL. */
-static size_t list_values(const struct cli *cli, const char *option, const char **room)
+static void name_stdin(const struct texts *inputs)
 {
-    size_t count = 0;
-    for (const char *value; (value = bs_call_option_at(cli->call, option, count)) != NULL; count++)
-        if (room != NULL)
-            room[count] = value;
-    return count;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (strcmp(inputs->items[i], "-") == 0)
+            inputs->items[i] = "/dev/stdin";
 }
 
-static bs_status run_with_image(struct cli *cli, const bs_image *image)
+/* What the options point to. */
+struct inputs {
+    struct texts dumps, fsck_files, without;
+    bs_image *image;
+};
+
+static bs_status read_inputs(struct cli *cli, struct inputs *out)
+{
+    out->dumps = (struct texts){ calloc(cli->argument_count, sizeof *out->dumps.items), cli->argument_count };
+    if (out->dumps.items == NULL)
+        return out_of_memory(cli);
+    memcpy(out->dumps.items, cli->arguments, cli->argument_count * sizeof *cli->arguments);
+    TRY(option_values(cli, "fsck", &out->fsck_files));
+    TRY(option_values(cli, "without", &out->without));
+    name_stdin(&out->dumps);
+    name_stdin(&out->fsck_files);
+    return bs_call_flag(cli->call, "image") ? open_image(cli, &out->image) : BS_OK;
+}
+
+static bs_status run_with_inputs(struct cli *cli, const struct inputs *inputs)
 {
     bs_audit_options options = {
         .struct_size = sizeof options,
-        .image = image,
         .threads = cli->store_options.threads,
-        .dump_count = cli->argument_count,
-        .fsck_count = list_values(cli, "fsck", NULL),
+        .dumps = inputs->dumps.items,
+        .dump_count = inputs->dumps.count,
+        .fsck_files = inputs->fsck_files.items,
+        .fsck_count = inputs->fsck_files.count,
+        .image = inputs->image,
         .pool = bs_call_option(cli->call, "pool"),
         .policy = bs_call_option(cli->call, "policy"),
-        .without_count = list_values(cli, "without", NULL),
+        .without = inputs->without.items,
+        .without_count = inputs->without.count,
         .log = cli->store_options.log,
     };
     TRY(option_integer(cli, "replication", &options.replication));
     if (bs_call_flag(cli->call, "replication") && options.replication < 1)
         return usage_error(cli, "--replication must be at least 1");
     TRY(read_part(cli, &options));
-
-    const char **dumps =
-        calloc(options.dump_count + options.fsck_count + options.without_count, sizeof *dumps);
-    if (dumps == NULL)
-        return out_of_memory(cli);
-    const char **fsck_files = dumps + options.dump_count, **without = fsck_files + options.fsck_count;
-    memcpy(dumps, cli->arguments, options.dump_count * sizeof *dumps);
-    list_values(cli, "fsck", fsck_files);
-    list_values(cli, "without", without);
-    for (const char **input = dumps; input < without; input++)
-        *input = strcmp(*input, "-") == 0 ? "/dev/stdin" : *input;
-    options.dumps = dumps;
-    options.fsck_files = fsck_files;
-    options.without = without;
-
-    bs_status status = bs_call_flag(cli->call, "take-census")
-                           ? bs_audit_take_census(&options, &cli->out.pending, &cli->err)
-                           : report(cli, &options);
-    free(dumps);
-    return status;
+    return bs_call_flag(cli->call, "take-census")
+               ? bs_audit_take_census(&options, &cli->out.pending, &cli->err)
+               : report(cli, &options);
 }
 
 static bs_status run(struct cli *cli)
 {
-    bs_image *image = NULL;
-    bs_status status = bs_call_flag(cli->call, "image") ? open_image(cli, &image) : BS_OK;
+    struct inputs inputs = { 0 };
+    bs_status status = read_inputs(cli, &inputs);
     if (status == BS_OK)
-        status = run_with_image(cli, image);
-    bs_image_close(image);
+        status = run_with_inputs(cli, &inputs);
+    bs_image_close(inputs.image);
+    free(inputs.dumps.items);
+    free(inputs.fsck_files.items);
+    free(inputs.without.items);
     if (status != BS_OK && status != BS_INVALID) /* A bad input is no finding. */
         raise_exit(cli, EXIT_UNFINISHED);
     return status;

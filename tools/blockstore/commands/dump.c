@@ -257,7 +257,8 @@ static const bs_option options[] = {
     { "modified-before", "AGE", "only those whose data was last written longer ago than this" },
     { "fields", "LIST",
       "these columns: id, name, genstamp, length, pool, group, group_index, state, node, volume, "
-      "path, meta, verified, verdict, digest, modified, signature, gone; with --image, in_image, owner, "
+      "path, meta, verified, verdict, digest, modified, signature, denied, gone; with --image, in_image, "
+      "owner, "
       "files" },
     IMAGE_OPTION,
     { "file", "PATH", "with --image: only the blocks of this HDFS file, or of those under this directory" },

@@ -1,11 +1,11 @@
-#include "any_index.h"
+#include "open_index.h"
 #include "output/progress.h"
 #include "run_job.h"
 
 #include <inttypes.h>
 
 struct evacuation {
-    struct job job;
+    struct job job; /* First, so that the job's payload is the evacuation too. */
     bs_evacuation_summary summary;
 };
 
@@ -28,17 +28,14 @@ static void summarize(struct cli *cli, const bs_evacuation_summary *summary)
         bs_write_format(&line, ", %" PRId64 " being written and left alone", summary->busy);
     if (cli->exit_status == EXIT_UNFINISHED)
         bs_write_format(&line, "; not everything could be read");
-    if (line.status == BS_OK && !cli->quiet && cli->out.format == FORMAT_TABLE)
-        output_line(&cli->out, "%s", (char *)line.data);
-    else if (line.status == BS_OK)
-        note(cli, "%s", (char *)line.data);
-    bs_output_free(&line);
+    write_closing_line(cli, &line);
     output_flush(&cli->out, NULL); /* Keeps the two streams in order. */
     if (summary->damaged > 0)
         note(cli,
-             "what could be read of %" PRId64 " is in %s/" BS_EVACUATION_FOLDER
+             "what could be read of %" PRId64 " damaged replica%s is in %s/" BS_EVACUATION_FOLDER
              "/damaged, for 'blockstore cat --salvage'",
-             summary->damaged, cli->argument_count == 2 ? cli->arguments[1] : "TARGET");
+             summary->damaged, plural(summary->damaged),
+             cli->argument_count == 2 ? cli->arguments[1] : "TARGET");
 }
 
 static bs_status run(struct cli *cli)

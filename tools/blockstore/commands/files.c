@@ -1,4 +1,4 @@
-#include "commands/filter.h"
+#include "cli.h"
 
 enum file_field {
     FILE_PATH,
@@ -94,10 +94,7 @@ static void write_file_field(struct output *out, enum file_field field, const bs
         output_time(out, file->modified_ms);
         break;
     case FILE_REPLICATION:
-        if (file->policy == NULL)
-            output_integer(out, file->replication);
-        else
-            output_null(out);
+        output_integer_if(out, file->policy == NULL, file->replication);
         break;
     case FILE_POLICY:
         output_text(out, file->policy != NULL ? file->policy->name : NULL);

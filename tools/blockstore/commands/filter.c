@@ -9,43 +9,6 @@
 
 typedef bs_status bound_parser(const char *text, int64_t *out, bs_error *err);
 
-static bs_status unknown_word(struct cli *cli, const char *option, const char *word, size_t length,
-                              const char *const *names, size_t count)
-{
-    bs_output known = { 0 };
-    for (size_t i = 0; i < count; i++)
-        bs_write_format(&known, "%s%s", i > 0 ? ", " : "", names[i]);
-    bs_error_set(&cli->err, BS_INVALID, 0, "--%s does not take '%.*s'", option, (int)length, word);
-    bs_error_hint(&cli->err, "choose from %s",
-                  known.status == BS_OK ? (char *)known.data : "those in the help");
-    bs_output_free(&known);
-    return BS_INVALID;
-}
-
-bs_status option_words(struct cli *cli, const char *option, const char *const *names, size_t count,
-                       size_t *places, size_t *place_count)
-{
-    const char *text;
-    unsigned seen = 0;
-    *place_count = 0;
-    for (size_t n = 0; (text = bs_call_option_at(cli->call, option, n)) != NULL; n++) {
-        text += strspn(text, ", ");
-        do {
-            size_t length = strcspn(text, ", "), place = 0;
-            while (place < count &&
-                   (strlen(names[place]) != length || strncasecmp(names[place], text, length) != 0))
-                place++;
-            if (place == count)
-                return unknown_word(cli, option, text, length, names, count);
-            if (!(seen & 1U << place))
-                places[(*place_count)++] = place;
-            seen |= 1U << place;
-            text += length + strspn(text + length, ", ");
-        } while (*text != '\0');
-    }
-    return BS_OK;
-}
-
 static bs_status option_bits(struct cli *cli, const char *option, const char *const *names, size_t count,
                              unsigned *out)
 {

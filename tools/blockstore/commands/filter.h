@@ -22,8 +22,4 @@ bs_status filter_read(struct cli *cli, struct filter *out);
 /* The id is left to the query. */
 bool filter_passes(const struct filter *filter, const bs_replica *replica);
 
-/* Reads an option's comma-separated words as their places in `names`, up to `count` of them. */
-bs_status option_words(struct cli *cli, const char *option, const char *const *names, size_t count,
-                       size_t *places, size_t *place_count);
-
 #endif

@@ -1,4 +1,4 @@
-#include "any_index.h"
+#include "open_index.h"
 #include "run_job.h"
 
 #include <inttypes.h>
@@ -18,13 +18,8 @@ static void write_row(struct output *out, const bs_primed_pool *pool)
     output_text(out, pool->volume);
     output_text(out, pool->pool);
     output_word(out, pool->refusal == NULL ? "primed" : "refused");
-    if (pool->refusal == NULL) {
-        output_integer(out, pool->replicas);
-        output_integer(out, pool->used_bytes);
-    } else {
-        output_null(out);
-        output_null(out);
-    }
+    output_integer_if(out, pool->refusal == NULL, pool->replicas);
+    output_integer_if(out, pool->refusal == NULL, pool->used_bytes);
     output_text(out, pool->refusal);
 }
 
@@ -58,7 +53,7 @@ static bs_status run(struct cli *cli)
 }
 
 static const bs_option options[] = {
-    { "quick", NULL, "skip directories that are provably untouched; this misses files edited in place" },
+    QUICK_OPTION,
     { NULL },
 };
 

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    TABLE_COLUMNS = 4
+    TABLE_COLUMNS = 4,
+    MOST_NOTES_SHOWN = 3, /* With one reason, on a terminal. */
 };
 
 struct recovery {
@@ -47,8 +48,8 @@ static void write_row(struct output *out, const bs_recovered_file *file)
     output_flag(out, file->is_encrypted);
 }
 
-/* Of a salvaged file, the user needs every range. Otherwise the first block tells what to do next. */
-static void explain_missing(const struct cli *cli, const bs_recovered_file *file)
+/* For a salvaged file, lists every range that is not proven. For any other, the first missing block. */
+static void explain_missing(struct cli *cli, const bs_recovered_file *file)
 {
     char name[BS_BLOCK_NAME_SIZE];
     bool is_salvaged = file->saved != NULL && file->status != BS_FILE_LOST;
@@ -57,7 +58,10 @@ static void explain_missing(const struct cli *cli, const bs_recovered_file *file
         warn("%s: bytes from %" PRId64 " to %" PRId64 " are not proven: %s: %s", file->saved, block->start,
              block->end, bs_block_data_name(block->id, name), block->reason);
     }
-    if (file->missing_count > 0 && !is_salvaged && cli->out.format == FORMAT_TABLE)
+    if (file->missing_count == 0 || is_salvaged || cli->out.format != FORMAT_TABLE || cli->quiet)
+        return;
+    struct finding_kind kind = { NULL, file->missing[0].reason, MOST_NOTES_SHOWN };
+    if (group_finding(&cli->groups, &cli->out, kind, "") < LEAVE_OUT_FIRST)
         note(cli, "%s: %s: %s", file->path, bs_block_data_name(file->missing[0].id, name),
              file->missing[0].reason);
 }
@@ -168,27 +172,25 @@ static bs_status run_with_own_volumes(struct cli *cli, const bs_list *configured
     return status;
 }
 
+static bs_status run_with_default_sources(struct cli *cli)
+{
+    bs_list configured;
+    TRY(bs_conf_get_data_dirs(cli->store_options.conf, &configured, &cli->err));
+    bs_status status = run_with_own_volumes(cli, &configured);
+    bs_list_free(&configured);
+    return status;
+}
+
 static bs_status run(struct cli *cli)
 {
     if (bs_call_option(cli->call, "to") == NULL)
         return usage_error(cli, "recover needs --to, with the directory to write in");
-    size_t count = 0;
-    while (bs_call_option_at(cli->call, "from", count) != NULL)
-        count++;
-    if (count == 0) {
-        bs_list configured;
-        TRY(bs_conf_get_data_dirs(cli->store_options.conf, &configured, &cli->err));
-        bs_status status = run_with_own_volumes(cli, &configured);
-        bs_list_free(&configured);
-        return status;
-    }
-    const char **sources = calloc(count, sizeof *sources);
-    if (sources == NULL)
-        return out_of_memory(cli);
-    for (size_t i = 0; i < count; i++)
-        sources[i] = bs_call_option_at(cli->call, "from", i);
-    bs_status status = run_with_sources(cli, sources, count);
-    free(sources);
+    struct texts sources;
+    bs_status status = option_values(cli, "from", &sources);
+    if (status == BS_OK)
+        status = sources.count > 0 ? run_with_sources(cli, sources.items, sources.count)
+                                   : run_with_default_sources(cli);
+    free(sources.items);
     return status;
 }
 

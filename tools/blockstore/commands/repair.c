@@ -5,6 +5,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum {
+    MOST_ROWS_SHOWN = 4 /* Of each action and problem, on a terminal. A pair takes two. */
+};
+
 typedef bs_status repair_fn(bs_store *store, const bs_repair_options *options, bs_repair_summary *summary,
                             bs_error *err);
 
@@ -16,37 +20,53 @@ struct repair {
     bool leaves_files_at_risk; /* A DataNode would delete some of what is left. */
 };
 
+/* A named replica is never left out. Nor is what an undo could not put back, since no plan would list it. */
+static void write_lines(const struct repair *repair, const bs_repair_row *row, const char *problem)
+{
+    struct cli *cli = repair->job.cli;
+    const char *action = bs_repair_action_name(row->action);
+    enum showing showing = SHOW_ALL;
+    if (problem != NULL && (repair->call != bs_repair_undo || row->action != BS_ACTION_NONE))
+        showing = group_finding(&cli->groups, &cli->out,
+                                (struct finding_kind){ action, problem, MOST_ROWS_SHOWN }, row->reason);
+    if (showing >= LEAVE_OUT_FIRST)
+        return;
+    output_line(&cli->out, "%s: %s%s%s", action, problem != NULL ? problem : "", problem != NULL ? ": " : "",
+                row->path);
+    if (row->to != NULL)
+        output_line(&cli->out, "    to %s", row->to);
+    if (showing == SHOW_ALL)
+        output_line(&cli->out, "    %s", row->reason);
+}
+
+static void write_cells(struct output *out, const bs_repair_row *row, const char *problem)
+{
+    char name[BS_BLOCK_NAME_SIZE];
+    output_word(out, problem);
+    output_integer_if(out, row->has_id, row->id);
+    output_word(out, row->has_id ? bs_block_data_name(row->id, name) : NULL);
+    output_word(out, bs_repair_action_name(row->action));
+    output_text(out, row->path);
+    output_text(out, row->to);
+    output_text(out, row->reason);
+    output_word(out, row->action == BS_ACTION_NONE ? severity_name(row->is_warning) : NULL);
+}
+
 static void write_row(void *payload, const bs_repair_row *row)
 {
     struct repair *repair = payload;
     struct output *out = &repair->job.cli->out;
     const char *problem = row->problem != BS_PROBLEM_NONE ? bs_problem_name(row->problem) : NULL;
-    char name[BS_BLOCK_NAME_SIZE];
     repair->leaves_files_at_risk |= row->action == BS_ACTION_NONE && (row->problem == BS_PROBLEM_DUPLICATE ||
                                                                       row->problem == BS_PROBLEM_SPLIT_PAIR ||
                                                                       row->problem == BS_PROBLEM_ORPHAN_META);
     progress_clear();
-    if (repair->call == bs_repair_list || repair->call == bs_repair_purge) {
+    if (repair->call == bs_repair_list || repair->call == bs_repair_purge)
         warn("%s: %s: %s", problem, row->path, row->reason);
-    } else if (out->format == FORMAT_TABLE) {
-        output_line(out, "%s: %s%s%s", bs_repair_action_name(row->action), problem != NULL ? problem : "",
-                    problem != NULL ? ": " : "", row->path);
-        if (row->to != NULL)
-            output_line(out, "    to %s", row->to);
-        output_line(out, "    %s", row->reason);
-    } else {
-        output_word(out, problem);
-        if (row->has_id)
-            output_integer(out, row->id);
-        else
-            output_null(out);
-        output_word(out, row->has_id ? bs_block_data_name(row->id, name) : NULL);
-        output_word(out, bs_repair_action_name(row->action));
-        output_text(out, row->path);
-        output_text(out, row->to);
-        output_text(out, row->reason);
-        output_word(out, row->action != BS_ACTION_NONE ? NULL : row->is_warning ? "warning" : "error");
-    }
+    else if (out->format == FORMAT_TABLE)
+        write_lines(repair, row, problem);
+    else
+        write_cells(out, row, problem);
 }
 
 static void write_run(void *payload, const bs_repair_run *run)
@@ -162,6 +182,12 @@ static bs_status run_call(struct repair *repair)
     else if (!is_purge && cli->out.format != FORMAT_TABLE)
         output_start(&cli->out, row_columns, COUNT(row_columns));
 
+    repair->job.findings_are_results = true;
+    repair->job.left_out_hint = repair->call == bs_repair_plan ? "to read the whole plan, add '| less'"
+                                : repair->call == bs_repair_apply
+                                    ? "the run's journal in each blockstore-quarantine/ has every step, and "
+                                      "'blockstore repair | less' lists all that is left"
+                                    : NULL;
     bs_status status = job_run(&repair->job, call_as_job);
     if (status != BS_OK && repair->call == bs_repair_apply && repair->summary.run[0] != '\0')
         warn("run %s has begun; --apply does what is left, and --undo puts it back", repair->summary.run);
@@ -176,15 +202,8 @@ static bs_status run_call(struct repair *repair)
 
 static bs_status run(struct cli *cli)
 {
-    size_t count = 0;
-    while (bs_call_option_at(cli->call, "quarantine", count) != NULL)
-        count++;
-    const char **named = calloc(count + 1, sizeof *named);
-    if (named == NULL)
-        return out_of_memory(cli);
-    for (size_t i = 0; i < count; i++)
-        named[i] = bs_call_option_at(cli->call, "quarantine", i);
-
+    struct texts named;
+    bs_status status = option_values(cli, "quarantine", &named);
     struct repair repair = { job_for(cli, NULL, 0), bs_repair_plan,
                              .options = { .struct_size = sizeof repair.options,
                                           .volumes = cli->arguments,
@@ -192,11 +211,12 @@ static bs_status run(struct cli *cli)
                                           .on_row = write_row,
                                           .on_run = write_run,
                                           .payload = &repair,
-                                          .quarantine = named,
-                                          .quarantine_count = count,
+                                          .quarantine = named.items,
+                                          .quarantine_count = named.count,
                                           .run = bs_call_option(cli->call, "run") } };
-    bs_status status = run_call(&repair);
-    free(named);
+    if (status == BS_OK)
+        status = run_call(&repair);
+    free(named.items);
     return status;
 }
 

@@ -40,7 +40,7 @@ static bs_status run(struct cli *cli)
 }
 
 static const bs_option options[] = {
-    { "quick", NULL, "skip directories that are provably untouched; this misses files edited in place" },
+    QUICK_OPTION,
     { "rebuild", NULL, "first replace the index, keeping what still passes its checksum" },
     { NULL },
 };

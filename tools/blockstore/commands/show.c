@@ -18,7 +18,7 @@ struct show {
     const char *const *names; /* Those that are being looked for. */
 };
 
-/* The fields from this one on come last. */
+/* In JSON and CSV, the fields from this one on follow show's own: see enum field. */
 static enum field first_late_field(const struct output *out)
 {
     return out->format == FORMAT_TABLE ? FIELDS : FIELD_MODIFIED;
@@ -128,10 +128,7 @@ static void write_copy(const struct show *show, const bs_copy *copy, const bs_im
         bs_error_prefix(&err, "bad meta");
     output_word(out, presences[copy->presence]);
     output_word(out, status == BS_OK ? bs_checksum_name(header.type) : NULL);
-    if (status == BS_OK)
-        output_integer(out, header.chunk_size);
-    else
-        output_null(out);
+    output_integer_if(out, status == BS_OK, header.chunk_size);
     output_text(out, status == BS_CORRUPT ? err.message : copy->note);
     write_attachments(show->cli, copy->replica);
     for (enum image_field field = 0; show->image.image != NULL && field < IMAGE_FIELDS; field++)

@@ -8,11 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct names {
-    const char **items;
-    size_t count;
-};
-
 static bool names_a_block(const char *argument)
 {
     struct stat info;
@@ -62,7 +57,7 @@ static bs_status select_batch(void *payload, const char *const *names, size_t co
                               &selection->cli->err);
 }
 
-static bs_status select_present(struct selection *selection, const struct names *blocks)
+static bs_status select_present(struct selection *selection, const struct texts *blocks)
 {
     struct cli *cli = selection->cli;
     TRY(bs_finder_open(cli->store, &selection->finder, &cli->err));
@@ -81,7 +76,7 @@ static bs_status finish(struct job job)
     return BS_OK;
 }
 
-static bs_status verify_blocks(struct job job, struct names *blocks, uint32_t flags)
+static bs_status verify_blocks(struct job job, const struct texts *blocks, uint32_t flags)
 {
     if (blocks->count == 0)
         return BS_OK;
@@ -101,7 +96,9 @@ static bs_status verify_blocks(struct job job, struct names *blocks, uint32_t fl
     return status;
 }
 
-static bs_status verify(struct cli *cli, struct held_findings *held, const char **room, size_t accept_count)
+/* `room` holds twice the arguments, which are sorted into volumes and blocks there. */
+static bs_status verify(struct cli *cli, struct held_findings *held, const char **room,
+                        const struct texts *accepted)
 {
     struct job job = job_for(cli, NULL, 0);
     job.findings_are_results = true;
@@ -109,23 +106,22 @@ static bs_status verify(struct cli *cli, struct held_findings *held, const char 
     TRY(option_bytes(cli, "rate", &job.options.bytes_per_second));
     TRY(option_duration_ms(cli, "older-than", &job.options.older_than_ms));
 
-    struct names volumes = { room }, blocks = { room + cli->argument_count },
-                 accepted = { room + 2 * cli->argument_count };
+    struct texts volumes = { room }, blocks = { room + cli->argument_count };
     for (size_t i = 0; i < cli->argument_count; i++) {
-        struct names *names = names_a_block(cli->arguments[i]) ? &blocks : &volumes;
+        struct texts *names = names_a_block(cli->arguments[i]) ? &blocks : &volumes;
         names->items[names->count++] = cli->arguments[i];
     }
-    for (; accepted.count < accept_count; accepted.count++)
-        accepted.items[accepted.count] = bs_call_option_at(cli->call, "accept", accepted.count);
 
-    TRY(verify_blocks(job, &accepted, BS_JOB_ACCEPT));
+    TRY(verify_blocks(job, accepted, BS_JOB_ACCEPT));
     TRY(verify_blocks(job, &blocks, 0));
-    if (volumes.count == 0 && cli->argument_count + accept_count > 0)
+    if (volumes.count == 0 && cli->argument_count + accepted->count > 0)
         return BS_OK;
     TRY(open_for_volumes(cli, volumes.items, volumes.count, 0));
     if (cli->store_options.flags & BS_OPEN_THROWAWAY)
         note(cli, "no verdict of this run will be kept; to keep them, first track the volumes with "
                   "'blockstore scan'");
+    else
+        job.left_out_hint = "'blockstore check | less' lists them all, without reading the data again";
     job.options.volumes = volumes.items;
     job.options.volume_count = volumes.count;
     return finish(job);
@@ -133,15 +129,16 @@ static bs_status verify(struct cli *cli, struct held_findings *held, const char 
 
 static bs_status run(struct cli *cli)
 {
-    size_t accept_count = 0;
-    while (bs_call_option_at(cli->call, "accept", accept_count) != NULL)
-        accept_count++;
-    const char **room = calloc(2 * cli->argument_count + accept_count + 1, sizeof *room);
+    struct texts accepted = { 0 };
     struct held_findings held;
+    const char **room = calloc(2 * cli->argument_count + 1, sizeof *room);
     bs_status status = held_findings_open(cli, &held);
     if (status == BS_OK)
-        status = room != NULL ? verify(cli, &held, room, accept_count) : out_of_memory(cli);
+        status = option_values(cli, "accept", &accepted);
+    if (status == BS_OK)
+        status = room != NULL ? verify(cli, &held, room, &accepted) : out_of_memory(cli);
     held_findings_close(&held);
+    free(accepted.items);
     free(room);
     return status;
 }

@@ -1,13 +1,21 @@
 #include "open_index.h"
 #include "run_job.h"
+#include "stop_signals.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 
+enum {
+    MOST_CLEARED_SHOWN = 3,
+    PAUSE_MS = 2000, /* With no finding, which ends a burst of them. */
+    REPEAT_WARNING_MS = 10 * 60 * 1000,
+};
+
 /* Changes, findings and warnings come from several threads. */
 static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
-static volatile sig_atomic_t must_stop;
+static int64_t last_finding_ms; /* Under that lock. 0 once its burst has ended. */
 
 /* One set for all events, as CSV has one header. */
 static const char *const columns[] = { "event", "time",     FIRST_FINDING_COLUMNS,
@@ -42,7 +50,7 @@ static void on_change(void *payload, const bs_change *change)
     output_integer(out, change->block.id);
     write_nulls(out, 4);
     output_word(out, bs_block_data_name(change->block.id, name));
-    write_genstamp(out, change->block.genstamp);
+    output_integer_if(out, change->block.genstamp != 0, change->block.genstamp);
     output_integer(out, change->block.length);
     output_text(out, change->pool);
     output_word(out, bs_state_name(change->state));
@@ -50,34 +58,48 @@ static void on_change(void *payload, const bs_change *change)
     pthread_mutex_unlock(&output_lock);
 }
 
-static void announce(struct output *out, const bs_finding *finding, bool has_cleared)
+static void write_finding_row(struct output *out, const char *event, const bs_finding *finding)
 {
-    pthread_mutex_lock(&output_lock);
-    if (out->format != FORMAT_TABLE) {
-        start_row(out, has_cleared ? "cleared" : "finding");
-        write_first_finding_cells(out, finding);
-        output_word(out, finding->name);
-        write_genstamp(out, finding->genstamp);
-        output_null(out);
-        output_text(out, finding->pool);
-        output_null(out);
-        output_text(out, finding->volume);
-    } else if (has_cleared) {
-        output_line(out, "cleared: %s: %s", bs_problem_name(finding->problem), finding->path);
-    } else {
-        write_finding(out, finding);
-    }
-    pthread_mutex_unlock(&output_lock);
+    start_row(out, event);
+    write_first_finding_cells(out, finding);
+    output_word(out, finding->name);
+    output_integer_if(out, finding->genstamp != 0, finding->genstamp);
+    output_null(out);
+    output_text(out, finding->pool);
+    output_null(out);
+    output_text(out, finding->volume);
 }
 
 static void on_finding(void *payload, const bs_finding *finding)
 {
-    announce(&((struct cli *)payload)->out, finding, false);
+    struct cli *cli = payload;
+    pthread_mutex_lock(&output_lock);
+    last_finding_ms = now_ms();
+    if (cli->out.format == FORMAT_TABLE)
+        write_grouped_finding(&cli->groups, &cli->out, finding);
+    else
+        write_finding_row(&cli->out, "finding", finding);
+    pthread_mutex_unlock(&output_lock);
 }
 
 static void on_cleared(void *payload, const bs_finding *finding)
 {
-    announce(&((struct cli *)payload)->out, finding, true);
+    struct cli *cli = payload;
+    struct finding_kind kind = { "cleared", bs_problem_name(finding->problem), MOST_CLEARED_SHOWN };
+    pthread_mutex_lock(&output_lock);
+    last_finding_ms = now_ms();
+    if (cli->out.format != FORMAT_TABLE)
+        write_finding_row(&cli->out, kind.label, finding);
+    else if (group_finding(&cli->groups, &cli->out, kind, "") < LEAVE_OUT_FIRST)
+        output_line(&cli->out, "%s: %s: %s", kind.label, kind.problem, finding->path);
+    pthread_mutex_unlock(&output_lock);
+}
+
+/* A watch has no end, so a terminal is told how many findings it did not get whenever they pause. */
+static void end_burst(struct cli *cli)
+{
+    write_left_out_counts(&cli->groups, &cli->out, "'blockstore check | less' lists all findings that stand");
+    last_finding_ms = 0;
 }
 
 static void on_scanned(void *payload, const bs_summary *summary)
@@ -88,6 +110,7 @@ static void on_scanned(void *payload, const bs_summary *summary)
         start_row(&cli->out, "scanned");
         end_row(&cli->out);
     }
+    end_burst(cli);
     job_summarize(&(struct job){ .cli = cli, .summary = *summary }, false);
     pthread_mutex_unlock(&output_lock);
 }
@@ -99,26 +122,19 @@ static void on_log(void *payload, bs_log_level level, const char *message)
     pthread_mutex_unlock(&output_lock);
 }
 
-static void stop(int signal_number)
-{
-    (void)signal_number;
-    must_stop = true;
-    exit_if_slow_to_stop();
-}
-
 /* A signal that comes between the test and the wait must still cut the wait short. */
 static void wait_for(int fd, int timeout_ms)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (!must_stop)
+    if (!is_asked_to_stop())
         ppoll(&(struct pollfd){ fd, POLLIN }, 1,
               &(struct timespec){ timeout_ms / 1000, timeout_ms % 1000 * 1000000L }, &before);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static bool may_pass(bs_status status)
+static bool may_be_temporary(bs_status status)
 {
     return status == BS_OK || status == BS_NO_SPACE || status == BS_NO_MEMORY || status == BS_IO ||
            status == BS_BUSY;
@@ -126,21 +142,22 @@ static bool may_pass(bs_status status)
 
 static bs_status keep_watching(struct cli *cli, bs_watch *watch)
 {
-    enum {
-        REPEAT_MS = 10 * 60 * 1000
-    };
-    for (int64_t warned_ms = 0; !must_stop;) {
+    for (int64_t warned_ms = 0; !is_asked_to_stop();) {
         int timeout_ms;
         bs_status status = bs_watch_step(watch, &timeout_ms, &cli->err);
-        if (!may_pass(status))
+        if (!may_be_temporary(status))
             return status;
 
         pthread_mutex_lock(&output_lock);
-        if (status != BS_OK && now_ms() - warned_ms >= REPEAT_MS) {
+        if (status != BS_OK && now_ms() - warned_ms >= REPEAT_WARNING_MS) {
             print_error(&cli->err);
-            warn("the index may lag until that passes; still watching");
+            warn("the index may be out of date while that lasts; still watching");
             warned_ms = now_ms();
         }
+        if (last_finding_ms != 0 && imaxabs(now_ms() - last_finding_ms) >= PAUSE_MS)
+            end_burst(cli);
+        if (last_finding_ms != 0 && timeout_ms > PAUSE_MS)
+            timeout_ms = PAUSE_MS;
         status = output_flush(&cli->out, &cli->err);
         pthread_mutex_unlock(&output_lock);
         TRY(status);
@@ -149,7 +166,7 @@ static bs_status keep_watching(struct cli *cli, bs_watch *watch)
     return BS_OK;
 }
 
-/* To the library, 0 is the default. */
+/* Refuses 0, which the library would take as its default. */
 static bs_status read_option(struct cli *cli, const char *name,
                              bs_status (*read)(struct cli *, const char *, int64_t *), int64_t *out)
 {
@@ -184,17 +201,14 @@ static bs_status open_watch(struct cli *cli, bs_watch **out)
 
 static bs_status run(struct cli *cli)
 {
-    /* The first signal stops it in good order, and a second ends the process. */
-    struct sigaction gently = { .sa_handler = stop, .sa_flags = (int)(SA_RESETHAND | SA_RESTART) };
-    sigaction(SIGINT, &gently, NULL);
-    sigaction(SIGTERM, &gently, NULL);
-
+    catch_stop_signals();
     bs_watch *watch;
     TRY(open_watch(cli, &watch));
     if (cli->out.format != FORMAT_TABLE)
         output_start(&cli->out, columns, COUNT(columns));
     bs_status status = keep_watching(cli, watch);
     bs_watch_close(watch);
+    end_burst(cli);
     return status;
 }
 

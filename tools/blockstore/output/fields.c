@@ -4,8 +4,8 @@
 #include <string.h>
 
 const char *const field_names[FIELDS] = {
-    "id",     "name", "genstamp", "length",   "pool",    "group",  "group_index", "state",    "node",
-    "volume", "path", "meta",     "verified", "verdict", "digest", "gone",        "modified", "signature",
+    "id",   "name", "genstamp", "length",  "pool",   "group", "group_index", "state",     "node",   "volume",
+    "path", "meta", "verified", "verdict", "digest", "gone",  "modified",    "signature", "denied",
 };
 
 void place_text_clear(struct place_text *text)
@@ -37,20 +37,12 @@ bool has_genstamp(const bs_replica *replica)
     return replica->meta != BS_FILE_OTHER || !bs_replica_has_files(replica);
 }
 
-static void write_integer_if(struct output *out, bool is_set, int64_t value)
-{
-    if (is_set)
-        output_integer(out, value);
-    else
-        output_null(out);
-}
-
 static void write_group(struct output *out, enum field field, int64_t id)
 {
     int64_t group = 0;
     int index = 0;
     bool is_striped = bs_block_group(id, &group, &index);
-    write_integer_if(out, is_striped, field == FIELD_GROUP ? group : index);
+    output_integer_if(out, is_striped, field == FIELD_GROUP ? group : index);
 }
 
 _Static_assert(BS_PARITY_SIGNATURE_SIZE == BS_DIGEST_SIZE, "write_hex_if() writes both");
@@ -104,7 +96,7 @@ void write_field(struct output *out, enum field field, const bs_replica *replica
         output_word(out, bs_block_data_name(block->id, name));
         break;
     case FIELD_GENSTAMP:
-        write_integer_if(out, has_genstamp(replica), block->genstamp);
+        output_integer_if(out, has_genstamp(replica), block->genstamp);
         break;
     case FIELD_LENGTH:
         output_size(out, block->length);
@@ -145,6 +137,9 @@ void write_field(struct output *out, enum field field, const bs_replica *replica
         break;
     case FIELD_SIGNATURE:
         write_hex_if(out, replica->has_signature, replica->signature, "");
+        break;
+    case FIELD_DENIED:
+        output_word(out, bs_denial_name(replica->denial));
         break;
     case FIELD_MODIFIED:
         output_time(out, replica->modified_ms);

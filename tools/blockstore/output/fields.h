@@ -21,10 +21,10 @@ enum field {
     FIELD_VERDICT,
     FIELD_DIGEST,
     FIELD_GONE, /* Of tombstones. */
-    /* From here on they come after all that the first release had, whose CSV columns thus keep their places.
-     */
+    /* The rest are written after all fields of release 0.1.0, so that its CSV columns keep their places. */
     FIELD_MODIFIED,
     FIELD_SIGNATURE,
+    FIELD_DENIED,
     FIELDS,
 };
 

@@ -162,6 +162,14 @@ void output_integer(struct output *out, int64_t value)
     end_cell(out);
 }
 
+void output_integer_if(struct output *out, bool is_set, int64_t value)
+{
+    if (is_set)
+        output_integer(out, value);
+    else
+        output_null(out);
+}
+
 void output_size(struct output *out, int64_t bytes)
 {
     out->layout[out->column].is_number = true;
@@ -297,6 +305,14 @@ void output_list_end(struct output *out)
         output_null(out);
     else
         end_cell(out);
+}
+
+void output_texts(struct output *out, const char *const *texts, size_t count)
+{
+    output_list_start(out);
+    for (size_t i = 0; i < count; i++)
+        output_list_text(out, texts[i]);
+    output_list_end(out);
 }
 
 void output_line(struct output *out, const char *format, ...)

@@ -19,7 +19,7 @@ struct output {
     enum format format;
     struct terminal terminal; /* Of stdout. */
     bool is_vertical;         /* As a table, a row is a block of "name  value" lines. */
-    bool has_odd_text;        /* Until some text has needed escaping, each byte is a character. */
+    bool has_odd_text;        /* Some text was not plain ASCII, so widths must be measured. */
     size_t columns, column;
     int64_t rows, items;
     struct column {
@@ -30,9 +30,9 @@ struct output {
     size_t optional[MAX_COLUMNS], optional_count; /* See output_prefer(). */
     uint64_t header; /* The columns of the last header on a terminal, a bit each. */
     bool has_left_out_columns;
-    bs_output cells;   /* Of a table's rows, until there are enough to align. */
-    bs_output extents; /* The size and the width of each. */
-    size_t cell_start; /* Of the one that is being written. */
+    bs_output cells;   /* The text of a table's cells, until there are enough rows to align. */
+    bs_output extents; /* A struct extent for each of those cells. */
+    size_t cell_start; /* Where the current cell starts in `cells`. */
     bs_output pending; /* For stdout. */
     bs_output scratch;
     int errnum; /* Of the first write that failed. */
@@ -40,8 +40,9 @@ struct output {
 
 /* Starts a table. */
 void output_start(struct output *out, const char *const *names, size_t columns);
-/* On a terminal, leaves out these columns, which spaces separate, and then takes back each that fits, in this
- * order. Cells that are still too wide go on in the next line. */
+/* Makes these columns optional on a terminal. `names` has them between spaces, the most wanted first, and
+ * each is shown if it still fits. If the other columns alone are too wide, a row continues on the next line.
+ */
 void output_prefer(struct output *out, const char *names);
 
 /* Whether the results are a table on a terminal. */
@@ -53,6 +54,7 @@ static inline bool is_on_screen(const struct output *out)
 /* Each adds a cell, and the last of a row ends it. */
 void output_null(struct output *out);
 void output_integer(struct output *out, int64_t value);
+void output_integer_if(struct output *out, bool is_set, int64_t value); /* Or else null. */
 void output_flag(struct output *out, bool value);
 void output_size(struct output *out, int64_t bytes);
 /* These take 0 or NULL as null. A word is text of our own, which needs no escaping. */
@@ -76,6 +78,9 @@ struct member {
     int64_t number;
     bool is_null;
 };
+
+/* A cell that is a list of these texts. */
+void output_texts(struct output *out, const char *const *texts, size_t count);
 
 /* A cell that holds a list. An item is a word, a text or an object. */
 void output_list_start(struct output *out);
