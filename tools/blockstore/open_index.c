@@ -1,16 +1,27 @@
 #include "open_index.h"
 
+#include "new_pid.h"
 #include "run_job.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    MAX_NEW_PIDS = 64
+};
 
 bs_status open_index(struct cli *cli, unsigned flags)
 {
     bs_stats_free(&cli->stats);
     bs_store_close(cli->store);
     cli->store_options.flags = (uint16_t)flags;
-    return bs_store_open(&cli->store_options, &cli->store, &cli->err);
+    for (int new_pids = 0;; new_pids++) {
+        bs_status status = bs_store_open(&cli->store_options, &cli->store, &cli->err);
+        bool is_pid_taken = status == BS_BUSY && cli->err.errnum == EAGAIN;
+        if (!is_pid_taken || new_pids == MAX_NEW_PIDS || !continue_with_new_pid())
+            return status;
+    }
 }
 
 struct identity {

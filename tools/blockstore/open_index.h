@@ -4,6 +4,7 @@
 
 #include "cli.h"
 
+/* May go on in a child process (new_pid.h), so open the index before an image that is checked on a thread. */
 bs_status open_index(struct cli *cli, unsigned flags);
 
 /* For work on the volumes among `names`: the node's index if they are all tracked or configured, and
