@@ -57,6 +57,14 @@ TEST(a_pause_in_the_input_does_not_hold_back_the_blocks_so_far)
     ASSERT_CONTAINS(read_file("err", NULL), "blk_7 not found");
 }
 
+TEST(a_pause_in_the_input_does_not_hold_back_the_rows_so_far)
+{
+    bs_store_close(store_of_b());
+    run_ok("{ echo " B_NAME "; timeout 60 sh -c 'until [ -s rows ]; do sleep 0.02; done'; } |"
+           "blockstore show - --json >rows");
+    ASSERT_CONTAINS(read_file("rows", NULL), B_NAME);
+}
+
 static int count_listings(const fs_call *call, void *count)
 {
     *(int *)count += call->op == FS_LIST;

@@ -219,8 +219,10 @@ static bs_status visit_line(struct reading *reading, char *line)
 static bs_status read_byte(struct reading *reading, int *out)
 {
     if (reading->input_position == reading->input_size) {
-        if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, PAUSE_MS) == 0)
+        if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, PAUSE_MS) == 0) {
             TRY(visit_waiting(reading));
+            output_flush(&reading->cli->out, NULL);
+        }
         ssize_t got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, reading->input, sizeof reading->input));
         if (got < 0)
             return bs_error_set(&reading->cli->err, BS_IO, errno, "cannot read stdin");
