@@ -129,11 +129,12 @@ bs_status bs_run_public_job(bs_store *store, const bs_job_kind *kind, const bs_j
     BS_REQUIRE(store, err);
     BS_TRY(bs_refuse_in_on_change(err));
     BS_TRY(read_options(kind, given, &job.options, err));
-    bs_store_commit_deferred(store);
     bs_wait_policy wait_policy = bs_set_wait_policy(bs_job_wait_policy(&job));
-    bs_status status = kind->run != NULL             ? kind->run(&job, kind->payload, err)
-                       : job.options.block_count > 0 ? kind->run_on_blocks(&job, err)
-                                                     : run_on_volumes(&job, kind, err);
+    bs_status status = bs_store_commit_deferred(store, err);
+    if (status == BS_OK)
+        status = kind->run != NULL             ? kind->run(&job, kind->payload, err)
+                 : job.options.block_count > 0 ? kind->run_on_blocks(&job, err)
+                                               : run_on_volumes(&job, kind, err);
     bs_set_wait_policy(wait_policy);
     bs_store_publish(store, put_job, &(struct outcome){ &job, kind->name, status }, &(bool){ false });
     bs_job_finish(&job);

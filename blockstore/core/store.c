@@ -45,10 +45,10 @@ void bs_store_weak_unref(bs_store *store)
         free(store);
 }
 
-void bs_store_commit_deferred(bs_store *store)
+bs_status bs_store_commit_deferred(bs_store *store, bs_error *err)
 {
-    if (store->deferred_records > 0 && !store->is_closed && !bs_store_is_inherited(store))
-        store->commit_deferred(store);
+    bool is_needed = store->deferred_records > 0 && !store->is_closed && !bs_store_is_inherited(store);
+    return is_needed ? store->commit_deferred(store->dataset, err) : BS_OK;
 }
 
 bool bs_store_is_inherited(const bs_store *store)

@@ -19,6 +19,8 @@
 
 #define BS_DISK_TIMEOUT_KEY "blockstore.disk.timeout"
 
+struct bs_dataset;
+
 struct bs_store {
     bs_index *index;
     bool is_throwaway; /* The index ends with the store, so no verdict is kept. */
@@ -41,8 +43,9 @@ struct bs_store {
     /* A reader must not keep the index open, so it keeps only this struct. All `references` count as one. */
     _Atomic int64_t weak_references;
 
-    _Atomic int64_t deferred_records;         /* How many the write path has yet to commit. */
-    void (*commit_deferred)(bs_store *store); /* Set by the write path. */
+    _Atomic int64_t deferred_records; /* How many the write path has yet to commit. */
+    /* Set by the write path. */
+    bs_status (*commit_deferred)(struct bs_dataset *dataset, bs_error *err);
 
     bs_write_tracker tracker;
     struct bs_dataset *dataset;           /* The state of write/. */
@@ -58,8 +61,9 @@ void bs_store_weak_ref(bs_store *store);
 void bs_store_weak_unref(bs_store *store);
 
 /* Brings the index up to date with this store's writers (write/deferred.h). A call that reads or changes the
- * index does this first, outside any transaction. It is safe inside on_change. */
-void bs_store_commit_deferred(bs_store *store);
+ * index does this first, outside any transaction. After a failure the index lacks the newest replicas, so the
+ * caller must not answer from it. Safe inside on_change. */
+bs_status bs_store_commit_deferred(bs_store *store, bs_error *err);
 
 /* Whether this process is a forked child of the one that opened the store. */
 bool bs_store_is_inherited(const bs_store *store);

@@ -114,7 +114,7 @@ bs_status bs_store_select(bs_store *store, const char *const *names, size_t coun
 {
     *out = (bs_catalog){ 0 };
     BS_TRY(bs_require_texts(names, count, "volumes", err));
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     BS_TRY(bs_catalog_fetch(store->index, out, NULL, err));
     bs_status status = count > 0 ? keep_named(store, out, names, count, err) : BS_OK;
     if (status != BS_OK)

@@ -70,7 +70,7 @@ bs_status bs_store_export(bs_store *store, const char *path, bs_export_summary *
     BS_REQUIRE(store, err);
     BS_REQUIRE(path, err);
     BS_TRY(check_target(path, err));
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     struct saving saving = { 0 };
     bs_status status = write_file(&saving, store->index, path, err);
     if (status == BS_OK && summary != NULL)

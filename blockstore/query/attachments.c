@@ -27,7 +27,7 @@ bs_status bs_store_attach(bs_store *store, const char *pool, int64_t id, const b
     BS_REQUIRE(store, err);
     if (count > 0)
         BS_REQUIRE(changes, err);
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     bs_attachment_batch batch = { 0 };
     bs_lookup lookup = { 0 };
     char found[BS_NAME_SIZE];
@@ -126,7 +126,7 @@ bs_status bs_store_list_attachments(bs_store *store, const char *pool, int64_t i
 {
     BS_REQUIRE(store, err);
     BS_REQUIRE(visit, err);
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     struct fetched next;
     start_fetch(&next, pool, id, bs_attachment_next_of_block);
     bs_status status;

@@ -12,6 +12,7 @@ struct bs_cursor {
     bs_store *store;
     bs_source source;
     bool has_all_volumes;
+    bs_status failure; /* A replica may have been skipped, so every later call fails too. */
     int64_t generation;
     bs_catalog catalog;
     bs_iterator *iterator;
@@ -50,7 +51,7 @@ static bs_status open_iterator(bs_lookup *lookup, bs_txn *txn, void *payload)
 
 static bs_status start(bs_cursor *cursor, const bs_query *query, bs_error *err)
 {
-    bs_store_commit_deferred(cursor->store);
+    BS_TRY(bs_store_commit_deferred(cursor->store, err));
     cursor->source = query->source;
     cursor->has_all_volumes = query->volume_count == 0;
     if (!cursor->has_all_volumes)
@@ -129,11 +130,8 @@ static bs_status load_place(bs_lookup *lookup, bs_txn *txn, void *payload)
                             txn->err);
 }
 
-bs_status bs_cursor_next(bs_cursor *cursor, const bs_replica **out, bs_error *err)
+static bs_status next_wanted(bs_cursor *cursor, const bs_replica **out, bs_error *err)
 {
-    BS_REQUIRE(cursor, err);
-    BS_REQUIRE(out, err);
-    BS_TRY(bs_store_check_open(cursor->store, err));
     for (;;) {
         bs_record record;
         BS_TRY(bs_iterator_next(cursor->iterator, &record, err));
@@ -148,6 +146,18 @@ bs_status bs_cursor_next(bs_cursor *cursor, const bs_replica **out, bs_error *er
             return BS_OK;
         }
     }
+}
+
+bs_status bs_cursor_next(bs_cursor *cursor, const bs_replica **out, bs_error *err)
+{
+    BS_REQUIRE(cursor, err);
+    BS_REQUIRE(out, err);
+    BS_TRY(bs_store_check_open(cursor->store, err));
+    if (cursor->failure != BS_OK)
+        return bs_fail_hint(err, cursor->failure, "open a new cursor", "the cursor has failed earlier");
+    bs_status status = next_wanted(cursor, out, err);
+    cursor->failure = status == BS_END ? BS_OK : status;
+    return status;
 }
 
 void bs_cursor_close(bs_cursor *cursor)

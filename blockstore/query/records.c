@@ -57,7 +57,7 @@ bs_status bs_store_put(bs_store *store, const char *pool, const bs_block *blocks
     if (count == 0)
         return BS_OK;
     BS_REQUIRE(blocks, err);
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     bs_txn txn;
     BS_TRY(bs_txn_write(store->index, &txn, err));
     return bs_txn_end(&txn, put_all(&txn, pool != NULL ? pool : "", blocks, count));
@@ -107,7 +107,7 @@ bs_status bs_store_delete(bs_store *store, const char *pool, const int64_t *ids,
     if (count == 0)
         return BS_OK;
     BS_REQUIRE(ids, err);
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     bs_txn txn;
     BS_TRY(bs_txn_write(store->index, &txn, err));
     bs_lookup lookup = { 0 };

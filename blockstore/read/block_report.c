@@ -14,6 +14,7 @@ struct bs_block_report {
     char pool[BS_NAME_SIZE];
     bool has_next; /* One replica is read ahead, to see whether it is another copy of the same block. */
     bs_reported_replica next;
+    bs_status failure; /* A replica may have been skipped, so every later call fails too. */
 };
 
 /* An empty report means that every block is lost, so the pool must exist. */
@@ -165,14 +166,8 @@ static bs_status update_from_writer(bs_block_report *report, bs_block *block, bs
     return bs_block_lock_release_view(block_lock, BS_OK);
 }
 
-bs_status bs_block_report_next(bs_block_report *report, bs_block *block, bs_state *state, bs_error *err)
+static bs_status next_best_copy(bs_block_report *report, bs_block *block, bs_state *state, bs_error *err)
 {
-    BS_REQUIRE(report, err);
-    BS_REQUIRE(block, err);
-    BS_REQUIRE(state, err);
-    BS_TRY(bs_store_check_open(report->store, err)); /* The cursor holds the store. */
-    if (!report->has_next)
-        return BS_END;
     bs_reported_replica best = report->next;
     do {
         if (bs_copy_rank(report->next.state, &report->next.block, best.state, &best.block) > 0)
@@ -184,6 +179,19 @@ bs_status bs_block_report_next(bs_block_report *report, bs_block *block, bs_stat
     return *state == BS_STATE_FINALIZED ? BS_OK : update_from_writer(report, block, state, err);
 }
 
+bs_status bs_block_report_next(bs_block_report *report, bs_block *block, bs_state *state, bs_error *err)
+{
+    BS_REQUIRE(report, err);
+    BS_REQUIRE(block, err);
+    BS_REQUIRE(state, err);
+    BS_TRY(bs_store_check_open(report->store, err)); /* The cursor keeps the store's struct alive. */
+    if (report->failure != BS_OK)
+        return bs_fail_hint(err, report->failure, "take a new report", "the block report has failed earlier");
+    if (!report->has_next)
+        return BS_END;
+    return report->failure = next_best_copy(report, block, state, err);
+}
+
 bs_status bs_block_report_encode(bs_block_report *report, bs_output *out, bs_error *err)
 {
     BS_REQUIRE(out, err);
@@ -192,7 +200,7 @@ bs_status bs_block_report_encode(bs_block_report *report, bs_output *out, bs_err
     bs_state state;
     bs_status status;
     while ((status = bs_block_report_next(report, &block, &state, err)) == BS_OK)
-        BS_TRY(bs_report_encoder_add(&encoder, &block, state, err));
+        BS_TRY(report->failure = bs_report_encoder_add(&encoder, &block, state, err));
     return status == BS_END ? bs_report_encoder_finish(&encoder, err) : status;
 }
 

@@ -79,8 +79,7 @@ void bs_reader_record_verdict(bs_reader *reader, int64_t offset, const bs_error 
         bs_store_check_caller(store, NULL) != BS_OK)
         return;
     pthread_mutex_lock(&store->close_lock);
-    bs_store_commit_deferred(store);
-    if (!store->is_closed &&
+    if (!store->is_closed && bs_store_commit_deferred(store, NULL) == BS_OK &&
         bs_get_recorded(store, reader->pool, reader->id, &replica, &(int64_t){ 0 }, NULL) == BS_OK)
         record_on(reader, replica, offset, cause);
     bs_replica_free(replica);

@@ -1,7 +1,11 @@
 #include "write/deferred.h"
 
+#include <stdatomic.h>
+
 enum {
-    MAX_DEFERRED = 16384
+    MAX_DEFERRED = 16384,
+    DEFERRAL_MS = 50, /* Well below the second after which a check in another process looks again. */
+    RETRY_MS = 1000
 };
 
 struct bs_deferred_record {
@@ -24,7 +28,7 @@ bool bs_defer_record(bs_block_lock *block_lock, bs_write_dir *from, bs_write_dir
     *deferred = (struct bs_deferred_record){ block_lock, from, to, record->block, record->identity };
 
     pthread_mutex_lock(&dataset->lock); /* So the timer's commit cannot begin before this is in the queue. */
-    bool is_queued = bs_timer_set(&dataset->deferred_timer);
+    bool is_queued = bs_timer_set(&dataset->deferred_timer, DEFERRAL_MS);
     if (is_queued) {
         if (from != NULL)
             bs_write_dir_hold(from);
@@ -92,13 +96,25 @@ bs_status bs_deferred_apply(bs_reconciler *reconciler, void *payload)
 
 bs_status bs_commit_deferred(bs_dataset *dataset, bs_error *err)
 {
+    bs_error cause;
     bool is_in_on_change = bs_refuse_in_on_change(NULL) != BS_OK;
     bs_set_in_on_change(false);
-    bs_status status = bs_reconciler_run(dataset->store->index, bs_deferred_apply, dataset, err);
+    bs_status status = bs_reconciler_run(dataset->store->index, bs_deferred_apply, dataset, &cause);
     bs_set_in_on_change(is_in_on_change);
-    if (status != BS_OK)
-        dataset->last_commit_failed = true;
-    return status;
+    if (status == BS_OK)
+        return BS_OK;
+
+    bs_error_prefix(&cause, "cannot record the newest replicas");
+    if (!atomic_exchange(&dataset->last_commit_failed, true))
+        bs_log_printf(&dataset->store->log, BS_LOG_WARNING, "%s", cause.message);
+    return bs_fail_with(err, &cause);
+}
+
+void bs_commit_deferred_on_timer(void *payload)
+{
+    bs_dataset *dataset = payload;
+    if (bs_store_commit_deferred(dataset->store, NULL) != BS_OK)
+        bs_timer_set(&dataset->deferred_timer, RETRY_MS);
 }
 
 void bs_deferred_free(bs_deferred_records *records)

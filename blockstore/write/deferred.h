@@ -7,16 +7,15 @@
  * - bs_store_get() and readers use what the writer has published in the block lock.
  * - Any other call on the block, and any call that reads the index as a whole, first commits the queue.
  * - Scans take its directories to be under a write, and leave their records alone.
- * - Other processes do not see it. */
+ * - Other processes do not see it.
+ *
+ * If the commit fails, the records stay in the queue, and the timer tries again each second. Until a commit
+ * succeeds, no more records are deferred, and each call that needs the queued records fails. */
 #ifndef BS_WRITE_DEFERRED_H
 #define BS_WRITE_DEFERRED_H
 
 #include "write/block_lock.h"
 #include "write/index_update.h"
-
-enum {
-    BS_DEFERRAL_MS = 50 /* Well below the second after which a check in another process looks again. */
-};
 
 /* Queues the change that bs_replica_update describes, and announces it as `kind`. A write must be active in
  * both directories, and `from` may be NULL. Returns false if the caller must commit the change itself,
@@ -29,6 +28,8 @@ bs_status bs_deferred_apply(bs_reconciler *reconciler, void *payload);
 /* Returns once every record that was deferred before the call is in the index. It neither runs on_change nor
  * waits for it, so a look-up may call it inside on_change, or under a lock that on_change takes. */
 bs_status bs_commit_deferred(bs_dataset *dataset, bs_error *err);
+/* The function of the dataset's timer. Its payload is the dataset. */
+void bs_commit_deferred_on_timer(void *payload);
 
 /* Frees a list's memory, which is all that a forked child may do. */
 void bs_deferred_free(bs_deferred_records *records);

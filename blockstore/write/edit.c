@@ -256,7 +256,7 @@ bs_status bs_store_edit(bs_store *store, const bs_edit *edits, size_t count, bs_
         BS_REQUIRE(edits, err);
     if (count > BS_MAX_EDITS)
         return bs_fail(err, BS_LIMIT, "%zu edits are more than the limit of %d", count, BS_MAX_EDITS);
-    bs_store_commit_deferred(store);
+    BS_TRY(bs_store_commit_deferred(store, err));
     struct steps steps = { store->dataset, calloc(count + 1, sizeof(struct step)), count };
     if (steps.items == NULL)
         return bs_fail_memory(err);

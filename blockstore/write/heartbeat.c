@@ -169,7 +169,8 @@ static bs_status beat(struct heartbeat *heartbeat, bs_storage_report_fn *visit, 
         judge(heartbeat, probe);
 
     bs_catalog_free(&heartbeat->catalog);
-    bs_store_commit_deferred(heartbeat->store);
+    /* A heartbeat must go out even if the index is full. The pools' totals then lag, as own.h says. */
+    bs_store_commit_deferred(heartbeat->store, NULL);
     BS_TRY(bs_catalog_fetch(index, &heartbeat->catalog, NULL, err));
     BS_EACH (const struct probe, probe, &heartbeat->probes) {
         BS_TRY(sum_pools(heartbeat, probe->volume, err));

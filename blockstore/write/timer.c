@@ -2,8 +2,6 @@
 
 #include "base/thread.h"
 
-#include <time.h>
-
 static struct timespec time_after(int64_t delay_ms)
 {
     struct timespec now;
@@ -18,9 +16,10 @@ static bool wait_until_due(bs_timer *timer)
     pthread_mutex_lock(&timer->lock);
     while (!timer->is_set && !timer->must_stop)
         pthread_cond_wait(&timer->changed, &timer->lock);
-    struct timespec due = time_after(timer->delay_ms);
-    while (!timer->must_stop && pthread_cond_timedwait(&timer->changed, &timer->lock, &due) == 0)
-        continue;
+    struct timespec due; /* A copy, since the wait releases the lock. */
+    do
+        due = timer->due;
+    while (!timer->must_stop && pthread_cond_timedwait(&timer->changed, &timer->lock, &due) == 0);
     timer->is_set = false;
     bool is_due = !timer->must_stop;
     pthread_mutex_unlock(&timer->lock);
@@ -48,12 +47,14 @@ static bool start(bs_timer *timer)
     return timer->has_thread;
 }
 
-bool bs_timer_set(bs_timer *timer)
+bool bs_timer_set(bs_timer *timer, int64_t delay_ms)
 {
     pthread_mutex_lock(&timer->lock);
     bool is_running = !timer->must_stop && (timer->has_thread || start(timer));
-    if (is_running && !timer->is_set) {
+    if (is_running && (!timer->is_set || delay_ms < timer->delay_ms)) {
         timer->is_set = true;
+        timer->delay_ms = delay_ms;
+        timer->due = time_after(delay_ms);
         pthread_cond_signal(&timer->changed);
     }
     pthread_mutex_unlock(&timer->lock);

@@ -18,21 +18,6 @@ struct adding {
     bs_error failure;         /* Why the last skipped volume failed. */
 };
 
-/* After a failure the records wait for the next commit, and calls that would defer one commit it themselves.
- */
-static void commit_deferred(bs_store *store)
-{
-    bs_error err;
-    bool had_failed = store->dataset->last_commit_failed;
-    if (store->deferred_records > 0 && bs_commit_deferred(store->dataset, &err) != BS_OK && !had_failed)
-        bs_log_printf(&store->log, BS_LOG_WARNING, "the index lacks the newest replicas: %s", err.message);
-}
-
-static void on_timer(void *store)
-{
-    commit_deferred(store);
-}
-
 bs_dataset *bs_dataset_new(bs_store *store)
 {
     bs_dataset *dataset = malloc(sizeof *dataset);
@@ -40,14 +25,14 @@ bs_dataset *bs_dataset_new(bs_store *store)
         return NULL;
     *dataset = (bs_dataset){ store,
                              .callback_lock = PTHREAD_MUTEX_INITIALIZER,
-                             .deferred_timer = BS_TIMER(on_timer, store, BS_DEFERRAL_MS),
+                             .deferred_timer = BS_TIMER(bs_commit_deferred_on_timer, dataset),
                              .committing = STAILQ_HEAD_INITIALIZER(dataset->committing),
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .claim_ended = PTHREAD_COND_INITIALIZER,
                              .deferred = STAILQ_HEAD_INITIALIZER(dataset->deferred),
                              .last_request = &dataset->requests };
     bs_block_locks_init(dataset);
-    store->commit_deferred = commit_deferred;
+    store->commit_deferred = bs_commit_deferred;
     return dataset;
 }
 

@@ -79,7 +79,7 @@ BS_API BS_MUST_CHECK bs_status bs_store_add_pool(bs_store *store, const char *vo
 
 typedef struct bs_pool_usage {
     const char *pool;
-    int64_t replicas, bytes; /* Of data, as the index has them. */
+    int64_t replicas, bytes; /* Of data. They lack the newest replicas while the index cannot commit. */
 } bs_pool_usage;
 
 /* What a heartbeat says of one volume. Lent to a callback; the library may add fields at the end. */

@@ -8,7 +8,9 @@
 BS_BEGIN_DECLS
 
 /* Temporary replicas are left out, and one under recovery is given in the state that it had. A report holds
- * no snapshot. It has each replica that exists throughout exactly once, and each as it was at some moment. */
+ * no snapshot. It has each replica that exists throughout exactly once, and each as it was at some moment.
+ * A report is complete, or else it fails: at the start if the index cannot record the store's newest replicas,
+ * and after any failure on every later call. */
 typedef struct bs_block_report bs_block_report;
 
 /** `volume` is a path or a storage id. Either that or `pool` may be NULL where there is only one to choose.

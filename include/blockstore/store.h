@@ -9,7 +9,10 @@
  * disk answers.
  *
  * Any call may also fail with BS_NO_MEMORY, BS_IO, BS_NO_SPACE or BS_INDEX_DAMAGED, and with BS_INVALID for a
- * NULL that it cannot take. A cursor, finder, report, watch or writer that outlives its store gives
+ * NULL that it cannot take. A call that lists or totals replicas fails if the index cannot first record the
+ * replicas that this store has just written.
+ *
+ * A cursor, finder, report, watch or writer that outlives its store gives
  * BS_INVALID, and must still be closed. */
 #ifndef BLOCKSTORE_STORE_H
 #define BLOCKSTORE_STORE_H
@@ -166,7 +169,7 @@ BS_API BS_MUST_CHECK bs_status bs_store_list(bs_store *store, const bs_query *qu
                                              bs_error *err);
 
 /** Lends the next replica until the next call. BS_END after the last; BS_INDEX_DAMAGED in its place if
- * records turn out to be missing. */
+ * records turn out to be missing. After a failure, every later call fails too. */
 BS_API BS_MUST_CHECK bs_status bs_cursor_next(bs_cursor *cursor, const bs_replica **out, bs_error *err);
 BS_API void bs_cursor_close(bs_cursor *cursor);
 

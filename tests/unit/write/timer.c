@@ -11,9 +11,9 @@ void run_commit_timer(void)
     is_running = true;
 }
 
-bool __real_bs_timer_set(bs_timer *timer), __wrap_bs_timer_set(bs_timer *timer);
+bool __real_bs_timer_set(bs_timer *timer, int64_t delay_ms), __wrap_bs_timer_set(bs_timer *timer, int64_t delay_ms);
 
-bool __wrap_bs_timer_set(bs_timer *timer)
+bool __wrap_bs_timer_set(bs_timer *timer, int64_t delay_ms)
 {
-    return !is_running || __real_bs_timer_set(timer);
+    return !is_running || __real_bs_timer_set(timer, delay_ms);
 }
