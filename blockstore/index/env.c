@@ -334,12 +334,10 @@ bs_status bs_index_open(const bs_index_options *options, bs_index **out, bs_erro
 
     const char *path = options->directory != NULL ? options->directory : directory;
     bs_index *index = malloc(sizeof *index);
-    if (index != NULL)
-        *index = (bs_index){ .on_change = options->on_change,
-                             .payload = options->payload,
-                             .log = options->log,
-                             .announced_lock = PTHREAD_MUTEX_INITIALIZER,
-                             .announced_changed = PTHREAD_COND_INITIALIZER };
+    if (index != NULL) {
+        *index = (bs_index){ .log = options->log };
+        bs_announcer_init(&index->announcer, options);
+    }
     bs_status status = index != NULL ? acquire(path, options, &index->env, err) : bs_fail_memory(err);
     if (options->directory == NULL)
         unlink_files(directory);

@@ -3,7 +3,7 @@
 #define BS_INDEX_ENV_H
 
 #include "base/fs.h"
-#include "index/index.h"
+#include "index/announcer.h"
 
 #include <lmdb.h>
 #include <pthread.h>
@@ -30,15 +30,8 @@ typedef struct bs_env {
 
 struct bs_index {
     bs_env *env;
-    void (*on_change)(void *payload, const bs_change *change);
-    void *payload;
+    bs_announcer announcer;
     bs_log log;
-
-    /* Commits with changes are numbered under the writer's lock, and run on_change in that order. */
-    uint64_t commits;
-    pthread_mutex_t announced_lock;
-    pthread_cond_t announced_changed;
-    uint64_t announced;
 };
 
 /* Caches getpid(), to save a system call. Set at the first open, and after each fork. */

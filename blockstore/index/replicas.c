@@ -81,7 +81,7 @@ static bs_status add_change(bs_txn *txn, bs_directory *directory, bs_change_kind
 {
     directory->sequence++;
     txn->change_counts[kind]++;
-    if (txn->index->on_change == NULL || directory->volume == 0)
+    if (txn->index->announcer.on_change == NULL || directory->volume == 0)
         return BS_OK;
     bs_pending_change *change = BS_PUSH(&txn->changes);
     if (change == NULL)

@@ -4,21 +4,6 @@
 #include "index/table.h"
 #include "index/writer_lock.h"
 
-static _Thread_local bool is_in_on_change;
-
-void bs_set_in_on_change(bool is_inside)
-{
-    is_in_on_change = is_inside;
-}
-
-bs_status bs_refuse_in_on_change(bs_error *err)
-{
-    return is_in_on_change
-               ? bs_fail_hint(err, BS_INVALID, "queue the work, and do it after on_change returns",
-                              "on_change may only look things up in the index")
-               : BS_OK;
-}
-
 void bs_txn_describe_damage(const bs_txn *txn, const char *what)
 {
     bs_index_describe_damage(txn->index->env->directory, txn->err, what);
@@ -66,48 +51,13 @@ static bs_status write_header(bs_txn *txn)
     return bs_table_put(txn, BS_TABLE_META, bs_key_text(bs_key_start(&key), BS_HEADER_KEY));
 }
 
-static void announce_changes(const bs_txn *txn)
-{
-    BS_EACH (const bs_pending_change, pending, &txn->changes) {
-        const bs_totals *totals = &txn->catalog.totals.items[pending->totals];
-        bs_change change = {
-            .kind = pending->kind,
-            .state = totals->state,
-            .block = pending->block,
-            .volume = bs_catalog_volume(&txn->catalog, totals->volume),
-            .pool = totals->pool[0] != '\0' ? totals->pool : NULL,
-        };
-        is_in_on_change = true;
-        txn->index->on_change(txn->index->payload, &change);
-        is_in_on_change = false;
-    }
-}
-
-/* The writer's lock is not held meanwhile. on_change may wait for a lock of the host, under which another
- * thread looks something up, and that look-up may have to commit deferred records. */
-static void announce_in_turn(const bs_txn *txn, uint64_t turn)
-{
-    bs_index *index = txn->index;
-    pthread_mutex_lock(&index->announced_lock);
-    while (index->announced + 1 != turn)
-        pthread_cond_wait(&index->announced_changed, &index->announced_lock);
-    pthread_mutex_unlock(&index->announced_lock);
-    announce_changes(txn);
-    pthread_mutex_lock(&index->announced_lock);
-    index->announced = turn;
-    pthread_cond_broadcast(&index->announced_changed);
-    pthread_mutex_unlock(&index->announced_lock);
-}
-
-static void end_write(const bs_txn *txn, bs_status status)
+static void end_write(const bs_txn *txn, bs_announcement *announcement, bs_status status)
 {
     bs_writer_unlock_processes(txn->index);
     if (txn->on_end != NULL)
         txn->on_end(txn->on_end_payload, status);
-    uint64_t turn = status == BS_OK && txn->changes.count > 0 ? ++txn->index->commits : 0;
     bs_writer_unlock_threads(txn->index);
-    if (turn != 0)
-        announce_in_turn(txn, turn);
+    bs_announcement_run(announcement, txn, status);
     pthread_setcancelstate(txn->cancel_state, NULL);
 }
 
@@ -135,7 +85,7 @@ bs_status bs_txn_begin(bs_index *index, bool is_writer, bs_txn *txn, bs_error *e
         code = mdb_txn_begin(env->mdb, NULL, MDB_RDONLY, &txn->mdb);
     if (code != MDB_SUCCESS) {
         if (is_writer)
-            end_write(txn, BS_IO);
+            end_write(txn, &(bs_announcement){ 0 }, BS_IO);
         return bs_env_check(env, code, err);
     }
     txn->guarded_volume = bs_worker_guard(NULL);
@@ -193,12 +143,15 @@ bs_status bs_txn_finish(bs_txn *txn, bs_status status)
         if (txn->cursors[i] != NULL)
             mdb_cursor_close(txn->cursors[i]);
 
+    bs_announcement announcement = { 0 };
+    if (status == BS_OK)
+        bs_announcement_enqueue(&announcement, txn);
     if (status != BS_OK || !txn->is_dirty)
         mdb_txn_abort(txn->mdb);
     else if ((status = bs_txn_check(txn, mdb_txn_commit(txn->mdb))) == BS_OK)
         extend_file(txn->index->env);
     if (txn->is_writer)
-        end_write(txn, status);
+        end_write(txn, &announcement, status);
     bs_worker_guard(txn->guarded_volume);
     bs_catalog_free(&txn->catalog);
     bs_output_free(&txn->value);

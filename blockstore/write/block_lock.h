@@ -21,6 +21,7 @@ typedef struct bs_block_lock {
     pthread_mutex_t view;
     bs_writer *writer;
     bs_volume_call call; /* Of whoever holds `mutex`, once the volume is known. Unlocking ends it. */
+    int64_t lookup_txn_id; /* The transaction in which a call last looked the block up. */
     int64_t recovery_id; /* 0 unless a recovery has begun. */
     bs_state state_before_recovery;
     bool is_reserved;

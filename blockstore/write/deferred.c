@@ -1,5 +1,7 @@
 #include "write/deferred.h"
 
+#include "index/announcer.h"
+
 #include <stdatomic.h>
 
 enum {
@@ -15,6 +17,14 @@ struct bs_deferred_record {
     bs_file_identity identity;
     STAILQ_ENTRY(bs_deferred_record) link;
 };
+
+/* A create finds the block absent as soon as the removal of an earlier replica has been committed. The host
+ * must hear of that removal first, or it would take the new replica to be gone. */
+static void announce(const bs_block_lock *block_lock, const bs_change *change)
+{
+    bs_index_wait_for_announcements(block_lock->dataset->store->index, block_lock->lookup_txn_id);
+    bs_dataset_announce(block_lock->dataset, change);
+}
 
 bool bs_defer_record(bs_block_lock *block_lock, bs_write_dir *from, bs_write_dir *to, const bs_record *record,
                      bs_change_kind kind)
@@ -41,8 +51,8 @@ bool bs_defer_record(bs_block_lock *block_lock, bs_write_dir *from, bs_write_dir
     if (!is_queued)
         free(deferred);
     else if (dataset->on_change != NULL)
-        bs_dataset_announce(
-            dataset, &(bs_change){ kind, record->state, record->block, &to->volume->info, to->tree->pool });
+        announce(block_lock,
+                 &(bs_change){ kind, record->state, record->block, &to->volume->info, to->tree->pool });
     return is_queued;
 }
 

@@ -149,6 +149,7 @@ bs_status bs_resolve_address(bs_block_lock *block_lock, const bs_address *addres
         BS_TRY(bs_commit_deferred(block_lock->dataset, err));
     bs_txn txn;
     BS_TRY(bs_txn_read(block_lock->dataset->store->index, &txn, err));
+    block_lock->lookup_txn_id = txn.id;
     BS_TRY(
         bs_txn_end(&txn, bs_resolve_address_in(&txn, block_lock->dataset, block_lock->pool, &resolved, out)));
     bs_volume_call_set(&block_lock->call, out->dir->volume);

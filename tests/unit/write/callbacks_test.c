@@ -126,3 +126,65 @@ TEST(a_close_waits_for_the_verdict_of_a_read)
     ck_assert_int_eq(get_replica(store, B)->verdict, BS_VERDICT_UNREADABLE);
     bs_store_close(store);
 }
+
+static atomic_bool is_recording;
+static char changes_of_b[8];
+
+static void record_change(void *payload, const bs_change *change)
+{
+    (void)payload;
+    if (is_recording && change->block.id == B)
+        changes_of_b[strlen(changes_of_b)] = "+~-"[change->kind];
+}
+
+static atomic_bool is_paused;
+static sem_t may_announce;
+
+void __real_bs_dataset_announce(void *dataset, const bs_change *change),
+    __wrap_bs_dataset_announce(void *dataset, const bs_change *change);
+
+/* Holds a removal back after its commit, as if its thread had been descheduled. */
+void __wrap_bs_dataset_announce(void *dataset, const bs_change *change)
+{
+    if (is_paused && change->kind == BS_CHANGE_REMOVED) {
+        sem_post(&has_entered);
+        sem_wait(&may_announce);
+    }
+    __real_bs_dataset_announce(dataset, change);
+}
+
+static void *scan_store(void *unused)
+{
+    run_job(bs_store_scan, store, "", (bs_job_options){ 0 });
+    return unused;
+}
+
+static void *flush_writer(void *writer)
+{
+    ck_assert_int_eq(bs_writer_flush(writer, NULL), BS_OK);
+    return NULL;
+}
+
+TEST(a_new_replica_is_announced_after_the_removal_of_an_earlier_one)
+{
+    pthread_t scanning, flushing;
+    sem_init(&has_entered, 0, 0);
+    sem_init(&may_announce, 0, 0);
+    init_volume("v");
+    ASSERT_OK(try_open_writable("v", (bs_store_options){ .on_change = record_change }, &store));
+    store_block(store, B, 1001, 5);
+    run_ok("find v -name 'blk_*' -delete");
+    is_recording = is_paused = true;
+    ck_assert_int_eq(pthread_create(&scanning, NULL, scan_store, NULL), 0);
+    sem_wait(&has_entered);
+
+    bs_writer *writer = start_block(store, B, 1001, 0);
+    ck_assert_int_eq(pthread_create(&flushing, NULL, flush_writer, writer), 0);
+    usleep(100000); /* Only gives a flush that does not wait the time to fail. */
+    sem_post(&may_announce);
+    pthread_join(scanning, NULL);
+    pthread_join(flushing, NULL);
+    ck_assert_str_eq(changes_of_b, "-+");
+    bs_writer_close(writer);
+    bs_store_close(store);
+}
