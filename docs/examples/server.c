@@ -38,17 +38,20 @@ struct upload {
     char packet[PACKET_SIZE], meta[];
 };
 
-static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned code,
-                                     struct MHD_Response *response)
+/* MHD_YES or MHD_NO: an int before libmicrohttpd 0.9.71, and an enum since. */
+typedef __typeof__(MHD_queue_response(NULL, 0, NULL)) mhd_result;
+
+static mhd_result send_response(struct MHD_Connection *connection, unsigned code,
+                                struct MHD_Response *response)
 {
     if (response == NULL)
         return MHD_NO;
-    enum MHD_Result result = MHD_queue_response(connection, code, response);
+    mhd_result result = MHD_queue_response(connection, code, response);
     MHD_destroy_response(response);
     return result;
 }
 
-static enum MHD_Result send_text(struct MHD_Connection *connection, unsigned code, const char *text)
+static mhd_result send_text(struct MHD_Connection *connection, unsigned code, const char *text)
 {
     struct MHD_Response *response =
         MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
@@ -57,7 +60,7 @@ static enum MHD_Result send_text(struct MHD_Connection *connection, unsigned cod
     return send_response(connection, code, response);
 }
 
-static enum MHD_Result send_error(struct MHD_Connection *connection, const bs_error *err)
+static mhd_result send_error(struct MHD_Connection *connection, const bs_error *err)
 {
     switch (err->status) {
     case BS_INVALID:
@@ -86,10 +89,29 @@ static const char *take_number(const char *text, int64_t *out)
     return rest;
 }
 
+struct argument {
+    const char *name, *value;
+    bool is_given;
+};
+
+static mhd_result match_argument(void *payload, enum MHD_ValueKind kind, const char *name, const char *value)
+{
+    (void)kind;
+    struct argument *wanted = payload;
+    if (strcmp(name, wanted->name) != 0)
+        return MHD_YES;
+    *wanted = (struct argument){ wanted->name, value, true };
+    return MHD_NO;
+}
+
+/* MHD_lookup_connection_value() cannot tell an argument with no value, such as ?meta, from none. */
 static bool has_argument(struct MHD_Connection *connection, const char *name, const char **value)
 {
-    return MHD_lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, name, strlen(name), value,
-                                         NULL) == MHD_YES;
+    struct argument wanted = { name };
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, match_argument, &wanted);
+    if (value != NULL)
+        *value = wanted.value;
+    return wanted.is_given;
 }
 
 static size_t meta_size_for(size_t length)
@@ -132,8 +154,8 @@ static bs_status receive(struct upload *upload, const char *data, size_t size)
 }
 
 /* A temporary replica, so that an upload which breaks off, or a crash, leaves nothing behind. */
-static enum MHD_Result begin_put(bs_store *store, struct MHD_Connection *connection, const bs_address *block,
-                                 void **request)
+static mhd_result begin_put(bs_store *store, struct MHD_Connection *connection, const bs_address *block,
+                            void **request)
 {
     int64_t meta_size = 0;
     const char *text;
@@ -150,8 +172,8 @@ static enum MHD_Result begin_put(bs_store *store, struct MHD_Connection *connect
     return upload->status == BS_OK ? MHD_YES : send_error(connection, &upload->err);
 }
 
-static enum MHD_Result continue_put(struct MHD_Connection *connection, struct upload *upload,
-                                    const char *data, size_t *size)
+static mhd_result continue_put(struct MHD_Connection *connection, struct upload *upload, const char *data,
+                               size_t *size)
 {
     if (*size > 0) {
         if (upload->status == BS_OK)
@@ -234,7 +256,7 @@ static struct MHD_Response *respond_with(struct download *download)
     return response;
 }
 
-static enum MHD_Result send_data(struct MHD_Connection *connection, struct download *download)
+static mhd_result send_data(struct MHD_Connection *connection, struct download *download)
 {
     char range[96];
     int64_t length = download->end;
@@ -270,7 +292,7 @@ static bs_status choose_file(struct MHD_Connection *connection, struct download 
     return bs_reader_descriptors(download->reader, &(int){ 0 }, &download->fd, err);
 }
 
-static enum MHD_Result get(bs_store *store, struct MHD_Connection *connection, const bs_address *block)
+static mhd_result get(bs_store *store, struct MHD_Connection *connection, const bs_address *block)
 {
     bs_error err;
     struct download *download = calloc(1, sizeof *download);
@@ -300,7 +322,7 @@ static bs_status move_all(bs_store *store, bs_cursor *cursor, bs_error *err)
     return status == BS_END ? outcome : status;
 }
 
-static enum MHD_Result drain(bs_store *store, struct MHD_Connection *connection)
+static mhd_result drain(bs_store *store, struct MHD_Connection *connection)
 {
     const char *volume = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "volume");
     bs_query query = BS_QUERY_INIT;
@@ -314,9 +336,8 @@ static enum MHD_Result drain(bs_store *store, struct MHD_Connection *connection)
     return failed ? send_error(connection, &err) : send_text(connection, MHD_HTTP_NO_CONTENT, "");
 }
 
-static enum MHD_Result serve(void *store, struct MHD_Connection *connection, const char *url,
-                             const char *method, const char *version, const char *data, size_t *size,
-                             void **request)
+static mhd_result serve(void *store, struct MHD_Connection *connection, const char *url, const char *method,
+                        const char *version, const char *data, size_t *size, void **request)
 {
     (void)version;
     bs_error err;
