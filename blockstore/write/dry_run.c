@@ -70,5 +70,5 @@ bs_status bs_store_add_volume_for(bs_store *store, const char *path, const bs_wr
     if (bs_fs_stat(AT_FDCWD, path, &info, 0) != 0 ||
         !bs_dataset_owns(store->dataset, info.st_dev, info.st_ino))
         BS_TRY(dry_run(store, path, &whole, err));
-    return bs_dataset_add_volumes(store->dataset, &path, 1, err);
+    return bs_store_add_volume(store, path, err);
 }

@@ -281,9 +281,16 @@ TEST(a_temporary_replica_stays_unreadable_while_its_finalize_syncs)
     close_volumes();
 }
 
-TEST(a_hung_add_holds_up_only_an_add_of_the_same_volume)
+static bs_status add_sick_for_a_write(void)
 {
-    struct call first = { add_sick }, second = { add_sick };
+    bs_write_plan plan = { sizeof plan, BS_WRITE_CREATE, *ON("sick", 7) };
+    bs_status status = bs_store_add_volume_for(store, "sick", &plan, NULL);
+    return status == BS_OK ? put(&plan.address) : status;
+}
+
+TEST_EACH(a_hung_add_holds_up_only_an_add_of_the_same_volume, 2)
+{
+    struct call first = { add_sick }, second = { row == 0 ? add_sick : add_sick_for_a_write };
     open_volumes("well");
     start_hung(&first, FS_LIST, format("sick/current/%s/current/rbw", POOL));
     start(&second);
