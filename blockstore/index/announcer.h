@@ -4,8 +4,8 @@
  * for a lock of the host, under which another thread does a look-up that has to commit deferred records.
  *
  * So a queue keeps the order. A write transaction with changes joins the queue just before it commits. After
- * the commit, it waits until it is first, runs on_change for each change, and leaves. Any commit that a reader
- * can see is therefore either in the queue or fully announced. */
+ * the commit, it waits until it is first, runs on_change for each change, and leaves. Any commit that a
+ * reader can see is therefore either in the queue or fully announced. */
 #ifndef BS_INDEX_ANNOUNCER_H
 #define BS_INDEX_ANNOUNCER_H
 

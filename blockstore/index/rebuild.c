@@ -1,5 +1,5 @@
 /* Builds a new index, from the readable records of a damaged one or from another source, and moves it into
- * env. At every step the directory holds either the whole old index or the whole new one. */
+ * place. At every step the directory holds either the whole old index or the whole new one. */
 #include "index/rebuild.h"
 
 #include "base/file.h"

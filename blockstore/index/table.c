@@ -9,8 +9,8 @@ const char *const bs_table_names[BS_TABLES] = {
     "meta", "replicas", "members", "directories", "paths", "tombstones", "attachments",
 };
 
-/* The first byte of each table's values. Members have no value: their directory's listing hash covers
- * them. */
+/* The first byte of each table's values. Directory members have no value, because their directory's listing
+ * hash covers them. */
 static const uint8_t tags[BS_TABLES] = { 'M', 'R', 0, 'D', 'P', 'T', 'A' };
 
 enum {

@@ -156,14 +156,15 @@ static bs_status update_from_writer(bs_block_report *report, bs_block *block, bs
     bs_block_lock *block_lock;
     bool is_under_recovery = *state == BS_STATE_RUR;
     *state = is_under_recovery ? BS_STATE_RWR : *state;
-    bs_status status = bs_block_lock_acquire_view(report->store, report->pool, block->id, &block_lock, err);
+    bs_status status =
+        bs_block_lock_acquire_for_read(report->store, report->pool, block->id, &block_lock, err);
     if (status != BS_OK)
         return status == BS_READ_ONLY ? BS_OK : status;
     if (is_under_recovery && block_lock->recovery_id != 0)
         *state = block_lock->state_before_recovery;
     if (block_lock->writer != NULL && block_lock->writer->files.block.genstamp == block->genstamp)
         block->length = block_lock->writer->length;
-    return bs_block_lock_release_view(block_lock, BS_OK);
+    return bs_block_lock_release_for_read(block_lock, BS_OK);
 }
 
 static bs_status next_best_copy(bs_block_report *report, bs_block *block, bs_state *state, bs_error *err)
@@ -204,8 +205,8 @@ bs_status bs_block_report_encode(bs_block_report *report, bs_output *out, bs_err
     return status == BS_END ? bs_report_encoder_finish(&encoder, err) : status;
 }
 
-/* One report of a pass over several. */
-struct part {
+/* One of the reports that bs_store_report_all() collects in its pass over the index. */
+struct collected_report {
     const bs_volume_info *volume;
     const char *pool;
     bs_output collected;
@@ -216,43 +217,44 @@ struct pass {
     bs_store *store;
     const char *pool; /* NULL for all. */
     bs_catalog named;
-    BS_ARRAY(struct part) parts; /* By volume number, and then by pool. */
+    BS_ARRAY(struct collected_report) reports; /* By volume number, and then by pool. */
     bs_cursor *cursor;
 };
 
-static int compare_parts(const void *left_part, const void *right_part)
+static int compare_reports(const void *left_report, const void *right_report)
 {
-    const struct part *left = left_part, *right = right_part;
+    const struct collected_report *left = left_report, *right = right_report;
     return left->volume->number != right->volume->number
                ? BS_COMPARE(left->volume->number, right->volume->number)
                : strcmp(left->pool, right->pool);
 }
 
-static bs_status add_part(struct pass *pass, const bs_volume_info *volume, const char *pool, bs_error *err)
+static bs_status add_report(struct pass *pass, const bs_volume_info *volume, const char *pool, bs_error *err)
 {
-    struct part part = { volume, pool };
+    struct collected_report added = { volume, pool };
     if (volume == NULL || volume->status != BS_VOLUME_ONLINE ||
         (pass->pool != NULL && strcmp(pool, pass->pool) != 0))
         return BS_OK;
-    BS_EACH (const struct part, other, &pass->parts)
-        if (compare_parts(other, &part) == 0)
+    BS_EACH (const struct collected_report, other, &pass->reports)
+        if (compare_reports(other, &added) == 0)
             return BS_OK;
-    struct part *slot = BS_PUSH(&pass->parts);
+    struct collected_report *slot = BS_PUSH(&pass->reports);
     if (slot == NULL)
         return bs_fail_memory(err);
-    *slot = part;
+    *slot = added;
     return BS_OK;
 }
 
-static bs_status list_parts(struct pass *pass, bs_error *err)
+static bs_status list_reports(struct pass *pass, bs_error *err)
 {
     bs_dataset *dataset = pass->store->dataset;
     BS_EACH (const bs_totals, totals, &pass->named.totals)
-        BS_TRY(add_part(pass, bs_catalog_volume(&pass->named, totals->volume), totals->pool, err));
+        BS_TRY(add_report(pass, bs_catalog_volume(&pass->named, totals->volume), totals->pool, err));
     for (bs_owned_volume *owned = NULL; (owned = bs_dataset_next_volume(dataset, owned)) != NULL;)
         for (const bs_owned_pool *pool = owned->pools; pool != NULL; pool = pool->next)
-            BS_TRY(add_part(pass, bs_catalog_volume(&pass->named, owned->number), pool->finalized.pool, err));
-    BS_SORT(&pass->parts, compare_parts);
+            BS_TRY(
+                add_report(pass, bs_catalog_volume(&pass->named, owned->number), pool->finalized.pool, err));
+    BS_SORT(&pass->reports, compare_reports);
     return BS_OK;
 }
 
@@ -261,16 +263,17 @@ static bs_status collect_all(struct pass *pass, bs_error *err)
     const bs_replica *replica;
     bs_status status;
     while ((status = next_reported(pass->cursor, &replica, err)) == BS_OK) {
-        struct part key = { replica->place->volume, pool_of(replica) },
-                    *part = bsearch(&key, pass->parts.items, pass->parts.count, sizeof key, compare_parts);
-        if (part != NULL) {
-            collect(&part->collected, replica, part->last_id);
-            part->last_id = replica->block->id;
+        struct collected_report key = { replica->place->volume, pool_of(replica) },
+                                *found = bsearch(&key, pass->reports.items, pass->reports.count, sizeof key,
+                                                 compare_reports);
+        if (found != NULL) {
+            collect(&found->collected, replica, found->last_id);
+            found->last_id = replica->block->id;
         }
     }
     BS_TRY(status == BS_END ? BS_OK : status);
-    BS_EACH (const struct part, part, &pass->parts)
-        BS_TRY(bs_output_check(&part->collected, "a block report", err));
+    BS_EACH (const struct collected_report, each, &pass->reports)
+        BS_TRY(bs_output_check(&each->collected, "a block report", err));
     return BS_OK;
 }
 
@@ -278,18 +281,18 @@ static bs_status run_pass(struct pass *pass, const bs_query *query, bs_block_rep
                           bs_error *err)
 {
     BS_TRY(bs_store_select(pass->store, query->volumes, query->volume_count, &pass->named, err));
-    BS_TRY(list_parts(pass, err));
+    BS_TRY(list_reports(pass, err));
     BS_TRY(bs_store_list(pass->store, query, &pass->cursor, err));
-    bool is_streamed = pass->parts.count <= 1 && pass->named.volumes.count <= 1;
-    if (!is_streamed && pass->parts.count > 0)
+    bool is_streamed = pass->reports.count <= 1 && pass->named.volumes.count <= 1;
+    if (!is_streamed && pass->reports.count > 0)
         BS_TRY(collect_all(pass, err));
-    BS_EACH (const struct part, part, &pass->parts) {
+    BS_EACH (const struct collected_report, each, &pass->reports) {
         bs_block_report report = { pass->store,
                                    is_streamed ? pass->cursor : NULL,
-                                   { .data = part->collected.data, .size = part->collected.size } };
-        stpcpy(report.pool, part->pool);
+                                   { .data = each->collected.data, .size = each->collected.size } };
+        stpcpy(report.pool, each->pool);
         BS_TRY(read_ahead(&report, err));
-        BS_TRY(visit(payload, part->volume, part->pool[0] != '\0' ? part->pool : NULL, &report, err));
+        BS_TRY(visit(payload, each->volume, each->pool[0] != '\0' ? each->pool : NULL, &report, err));
     }
     return BS_OK;
 }
@@ -305,9 +308,9 @@ bs_status bs_store_report_all(bs_store *store, const char *const *volumes, size_
     query.volumes = volumes;
     query.volume_count = volume_count;
     bs_status status = run_pass(&pass, &query, visit, payload, err);
-    BS_EACH (struct part, part, &pass.parts)
-        bs_output_free(&part->collected);
-    free(pass.parts.items);
+    BS_EACH (struct collected_report, each, &pass.reports)
+        bs_output_free(&each->collected);
+    free(pass.reports.items);
     bs_cursor_close(pass.cursor);
     bs_catalog_free(&pass.named);
     return status;

@@ -7,24 +7,24 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool is_ahead_of(const bs_published *published, const bs_replica *recorded)
+static bool is_ahead_of(const bs_visible_replica *visible, const bs_replica *recorded)
 {
-    bs_state state = bs_block_tree_state(published->dir->tree);
-    int order = bs_copy_rank(state, &published->block, recorded->state, recorded->block);
+    bs_state state = bs_block_tree_state(visible->dir->tree);
+    int order = bs_copy_rank(state, &visible->block, recorded->state, recorded->block);
     return order != 0 ? order > 0 : state == BS_STATE_FINALIZED && recorded->state != BS_STATE_FINALIZED;
 }
 
-/* Replaces *replica, which may be NULL. One in the same directory keeps its verdict. */
-static bs_status replace(const bs_store *store, const bs_published *published, bs_replica **replica,
+/* Replaces *replica, which may be NULL. If it is in the same directory, it keeps its verdict. */
+static bs_status replace(const bs_store *store, const bs_visible_replica *visible, bs_replica **replica,
                          bs_error *err)
 {
-    const bs_write_dir *dir = published->dir;
+    const bs_write_dir *dir = visible->dir;
     if (*replica != NULL && strcmp((*replica)->place->path, dir->path) == 0) {
-        *(bs_block *)(*replica)->block = published->block;
+        *(bs_block *)(*replica)->block = visible->block;
         return BS_OK;
     }
     bs_replica_location location = {
-        { .block = published->block,
+        { .block = visible->block,
           .directory = dir->place_number,
           .state = bs_block_tree_state(dir->tree),
           .meta = BS_FILE_META },
@@ -40,18 +40,18 @@ bs_status bs_get_current(bs_store *store, const char *pool, int64_t id, bs_repli
                          int64_t *offline_genstamp, bs_error *err)
 {
     /* In this order, a deferred record that is committed meanwhile is seen by one of the two. */
-    bs_published published = bs_dataset_published(store->dataset, pool, id);
+    bs_visible_replica visible = bs_dataset_visible_replica(store->dataset, pool, id);
     bs_status status = bs_get_recorded(store, pool, id, out, offline_genstamp, err);
-    if (published.dir == NULL || published.dir->volume->ownership == BS_OWNERSHIP_ENDED ||
+    if (visible.dir == NULL || visible.dir->volume->ownership == BS_OWNERSHIP_ENDED ||
         (status != BS_OK && status != BS_NOT_FOUND))
         return status;
     const char *recorded_pool = *out != NULL ? (*out)->place->pool : NULL;
-    if (*out != NULL && (recorded_pool == NULL || strcmp(recorded_pool, published.dir->tree->pool) != 0)) {
+    if (*out != NULL && (recorded_pool == NULL || strcmp(recorded_pool, visible.dir->tree->pool) != 0)) {
         bs_replica_free(*out);
         *out = NULL;
         return bs_fail_hint(err, BS_AMBIGUOUS, "name the pool", "blk_%" PRId64 " is in several pools", id);
     }
-    return *out == NULL || is_ahead_of(&published, *out) ? replace(store, &published, out, err) : BS_OK;
+    return *out == NULL || is_ahead_of(&visible, *out) ? replace(store, &visible, out, err) : BS_OK;
 }
 
 bs_status bs_store_get(bs_store *store, const char *pool, int64_t id, bs_replica **out, bs_error *err)

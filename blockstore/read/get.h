@@ -1,4 +1,4 @@
-/* The best copy of a block: what the index has, brought up to date with the store's own writers. */
+/* Looks up the best copy of a block, in the index and among the replicas that the store is writing. */
 #ifndef BS_READ_GET_H
 #define BS_READ_GET_H
 

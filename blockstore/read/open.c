@@ -145,7 +145,7 @@ static void check_volume(bs_store *store, const bs_volume_info *volume)
     bs_catalog_commit_offline(store->index, volume->number, NULL);
     bs_owned_volume *owned = bs_dataset_volume(store->dataset, volume->number);
     if (owned != NULL && owned->ownership == BS_OWNERSHIP_ACTIVE)
-        bs_owned_volume_set_failed(owned, BS_FAILED_AWAY, &cause);
+        bs_owned_volume_set_failed(owned, BS_FAILED_UNREACHABLE, &cause);
 }
 
 static void allow_verdicts(bs_reader *reader, bs_store *store, const bs_replica *replica)
@@ -189,7 +189,7 @@ bs_status bs_store_read(bs_store *store, const char *pool, int64_t id, bs_reader
     BS_REQUIRE(out, err);
     *out = NULL;
     BS_REQUIRE(store, err);
-    bs_status status = bs_block_lock_acquire_view(store, pool, id, &block_lock, err);
+    bs_status status = bs_block_lock_acquire_for_read(store, pool, id, &block_lock, err);
     if (status == BS_READ_ONLY) {
         /* The store that owns the volumes may move the replica between our look-up and our open. */
         status = read_recorded(store, pool, id, NULL, out, err);
@@ -197,7 +197,7 @@ bs_status bs_store_read(bs_store *store, const char *pool, int64_t id, bs_reader
     }
     BS_TRY(status);
     const bs_writer *writer = bs_writer_of(block_lock);
-    return bs_block_lock_release_view(
+    return bs_block_lock_release_for_read(
         block_lock, writer != NULL ? read_from_writer(writer, out, err)
                                    : read_recorded(store, block_lock->pool, id, block_lock, out, err));
 }

@@ -14,8 +14,9 @@ enum {
     WINDOWS = 256 /* Enough for a block of 128 MiB. */
 };
 
-/* The CRCs that small reads have needed. A window is read as bs_reader_read_crcs() reads it, so data that
- * passes it is the replica's as it was opened, and a read then takes one system call and not three. */
+/* The CRCs that small reads have needed, so that such a read takes one system call instead of three.
+ * bs_reader_read_crcs() fills each window, so data that matches a cached CRC is the data that the replica had
+ * when it was opened. */
 struct bs_crc_cache {
     struct window {
         int64_t first;
@@ -123,7 +124,7 @@ static bs_status check_offset(const bs_reader *reader, int64_t offset, bs_error 
 }
 
 /* Passes on the outcome of a read, unless the replica has been changed since it was opened. */
-static bs_status unless_outdated(bs_reader *reader, bs_status status, size_t *got, bs_error *err)
+static bs_status check_not_outdated(bs_reader *reader, bs_status status, size_t *got, bs_error *err)
 {
     bool is_outdated = status == BS_CORRUPT ? has_changed(reader)
                                             : status == BS_OK && *got > 0 && !has_original_bytes(reader);
@@ -152,7 +153,8 @@ static const struct window *window_of(bs_reader *reader, int64_t chunk)
     return window->first == first && (size_t)(chunk - first) < window->count ? window : NULL;
 }
 
-/* Reads a small range as whole chunks. Returns false, for the general way to judge, unless all is well. */
+/* Reads a small range as whole chunks. On any problem it returns false, and the general path finds the
+ * cause. */
 static bool read_small(bs_reader *reader, int64_t offset, void *buffer, size_t size, size_t *got)
 {
     const bs_pair *pair = &reader->pair;
@@ -191,7 +193,7 @@ bs_status bs_reader_read(bs_reader *reader, int64_t offset, void *buffer, size_t
     bs_status status = check_offset(reader, offset, &cause);
     if (status == BS_OK)
         status = bs_pair_read(&reader->pair, offset, buffer, size, got, &cause);
-    if (unless_outdated(reader, status, got, &cause) == BS_OK)
+    if (check_not_outdated(reader, status, got, &cause) == BS_OK)
         return BS_OK;
     bs_reader_record_verdict(reader, offset, &cause);
     return bs_fail_with(err, &cause);
@@ -224,7 +226,7 @@ bs_status bs_reader_read_crcs(bs_reader *reader, int64_t offset, void *crcs, siz
     BS_REQUIRE(reader, err);
     if (count > 0)
         BS_REQUIRE(crcs, err);
-    return unless_outdated(reader, read_crcs(reader, offset, crcs, count, got, err), got, err);
+    return check_not_outdated(reader, read_crcs(reader, offset, crcs, count, got, err), got, err);
 }
 
 static bs_status fill_meta_copy(const bs_reader *reader, int fd, bs_error *err)
@@ -262,7 +264,7 @@ bs_status bs_reader_descriptors(bs_reader *reader, int *data_fd, int *meta_fd, b
     if (status == BS_OK && meta_fd != NULL && reader->meta_copy_fd < 0 && pair->has_tail_crc &&
         pair->length % pair->header.chunk_size != 0)
         status = copy_meta(reader, err);
-    BS_TRY(unless_outdated(reader, status, &(size_t){ pair->length > 0 }, err));
+    BS_TRY(check_not_outdated(reader, status, &(size_t){ pair->length > 0 }, err));
     *data_fd = pair->data_fd;
     if (meta_fd != NULL)
         *meta_fd = reader->meta_copy_fd >= 0 ? reader->meta_copy_fd : pair->meta_fd;

@@ -1,5 +1,5 @@
 /* Records the damage that a reader meets, so that checks, statistics and the metrics show it before the scrub
- * gets there. The read has seen only one place, so the verdict names no other. */
+ * gets there. The verdict names only the chunk at which the read failed. */
 #include "base/clock.h"
 #include "core/reconcile.h"
 #include "query/get.h"

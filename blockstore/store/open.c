@@ -6,7 +6,8 @@
 #include "core/volume_names.h"
 #include "index/snapshot.h"
 #include "query/lookup_cache.h"
-#include "write/volumes.h"
+#include "write/add_volumes.h"
+#include "write/lifetime.h"
 
 #define SYSTEM_INDEX "/var/lib/blockstore"
 
@@ -77,7 +78,7 @@ static bs_status read_settings(const bs_store_options *given, unsigned more_flag
     BS_TRY(bs_options_copy(options, sizeof *options, given, err));
     unsigned flags = options->flags | more_flags;
     if ((flags & ~(unsigned)(BS_OPEN_CREATE | BS_OPEN_THROWAWAY | BS_OPEN_CHECKED | BS_OPEN_WRITE)) != 0)
-        return bs_fail(err, BS_INVALID, "the store's flags %#x hold one that is unknown", flags);
+        return bs_fail(err, BS_INVALID, "the store's flags %#x include an unknown flag", flags);
     if (options->volume_count > 0 && !(flags & BS_OPEN_WRITE))
         return bs_fail(err, BS_INVALID, "the store's options name volumes, but lack BS_OPEN_WRITE");
     BS_TRY(bs_require_texts(options->volumes, options->volume_count, "volumes", err));

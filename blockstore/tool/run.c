@@ -1,4 +1,4 @@
-/* The runner, and what a running tool may ask of its call. */
+/* Runs a program, and gives a running tool its options and arguments. */
 #include "base/error.h"
 #include "tool/call.h"
 
@@ -47,7 +47,7 @@ static bs_status configure(bs_call *call, bs_error *err)
     return BS_OK;
 }
 
-static bs_status answer(bs_call *call, bs_output *text, int *exit_status, bs_error *err)
+static bs_status run_or_give_help(bs_call *call, bs_output *text, int *exit_status, bs_error *err)
 {
     *exit_status = EXIT_SUCCESS;
     if (call->wants_help) {
@@ -68,7 +68,7 @@ bs_status bs_program_run(const bs_program *program, int argc, char *const *argv,
     bs_call call = { .program = program, .payload = payload };
     bs_status status = bs_call_parse(&call, argv + 1, argc > 1 ? (size_t)argc - 1 : 0, err);
     if (status == BS_OK)
-        status = answer(&call, text, exit_status, err);
+        status = run_or_give_help(&call, text, exit_status, err);
     if (status != BS_OK)
         *exit_status = status == BS_IO || status == BS_NO_MEMORY ? EXIT_COULD_NOT_FINISH : EXIT_BAD_USAGE;
     bs_conf_free(call.conf);

@@ -35,7 +35,7 @@ static bs_status reference(bs_store *store, const char *pool, int64_t id, bs_blo
                                  dataset,
                                  .mutex = PTHREAD_MUTEX_INITIALIZER,
                                  .view = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-                                 .reservation_ended = PTHREAD_COND_INITIALIZER,
+                                 .left_batch = PTHREAD_COND_INITIALIZER,
                                  .next = bucket->first };
         bucket->first = *out;
     }
@@ -51,37 +51,37 @@ bs_status bs_block_lock_acquire(bs_store *store, const char *pool, int64_t id, b
     int cancel_state;
     BS_TRY(reference(store, pool, id, out, err));
     pthread_mutex_lock(&(*out)->mutex);
-    while ((*out)->is_reserved) {
+    while ((*out)->is_in_batch) {
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-        pthread_cond_wait(&(*out)->reservation_ended, &(*out)->mutex);
+        pthread_cond_wait(&(*out)->left_batch, &(*out)->mutex);
         pthread_setcancelstate(cancel_state, NULL);
     }
     pthread_mutex_lock(&(*out)->view);
     return BS_OK;
 }
 
-bs_status bs_block_lock_acquire_view(bs_store *store, const char *pool, int64_t id, bs_block_lock **out,
-                                     bs_error *err)
+bs_status bs_block_lock_acquire_for_read(bs_store *store, const char *pool, int64_t id, bs_block_lock **out,
+                                         bs_error *err)
 {
     BS_TRY(reference(store, pool, id, out, err));
     pthread_mutex_lock(&(*out)->view);
     return BS_OK;
 }
 
-void bs_block_lock_reserve(bs_block_lock *block_lock)
+void bs_block_lock_enter_batch(bs_block_lock *block_lock)
 {
-    block_lock->is_reserved = true;
+    block_lock->is_in_batch = true;
     bs_volume_call_set(&block_lock->call, NULL);
     pthread_mutex_unlock(&block_lock->view);
     pthread_mutex_unlock(&block_lock->mutex);
 }
 
-void bs_block_lock_resume(bs_block_lock *block_lock)
+void bs_block_lock_leave_batch(bs_block_lock *block_lock)
 {
     pthread_mutex_lock(&block_lock->mutex);
     pthread_mutex_lock(&block_lock->view);
-    block_lock->is_reserved = false;
-    pthread_cond_broadcast(&block_lock->reservation_ended);
+    block_lock->is_in_batch = false;
+    pthread_cond_broadcast(&block_lock->left_batch);
 }
 
 /* The condition variable is not destroyed, since in a forked child that would wait for the parent's threads.
@@ -115,10 +115,10 @@ bs_status bs_block_lock_release(bs_block_lock *block_lock, bs_status status)
 {
     bs_volume_call_set(&block_lock->call, NULL);
     pthread_mutex_unlock(&block_lock->mutex);
-    return bs_block_lock_release_view(block_lock, status);
+    return bs_block_lock_release_for_read(block_lock, status);
 }
 
-bs_status bs_block_lock_release_view(bs_block_lock *block_lock, bs_status status)
+bs_status bs_block_lock_release_for_read(bs_block_lock *block_lock, bs_status status)
 {
     pthread_mutex_unlock(&block_lock->view);
     bs_block_lock_add_references(block_lock, -1);
@@ -141,34 +141,34 @@ void bs_block_lock_set_recovery(bs_block_lock *block_lock, int64_t recovery_id)
     bs_block_lock_add_references(block_lock, change);
 }
 
-void bs_block_lock_publish(bs_block_lock *block_lock, bs_published published)
+void bs_block_lock_set_visible(bs_block_lock *block_lock, bs_visible_replica visible)
 {
     pthread_mutex_t *lock = lock_bucket_of(block_lock);
-    block_lock->published = published;
+    block_lock->visible = visible;
     block_lock->is_being_written = true;
     pthread_mutex_unlock(lock);
 }
 
-void bs_block_lock_withdraw(bs_block_lock *block_lock)
+void bs_block_lock_stop_writing(bs_block_lock *block_lock)
 {
     pthread_mutex_t *lock = lock_bucket_of(block_lock);
     block_lock->is_being_written = false;
     pthread_mutex_unlock(lock);
 }
 
-bs_published bs_dataset_published(bs_dataset *dataset, const char *pool, int64_t id)
+bs_visible_replica bs_dataset_visible_replica(bs_dataset *dataset, const char *pool, int64_t id)
 {
-    bs_published published = { NULL };
+    bs_visible_replica visible = { NULL };
     struct bs_lock_bucket *bucket = bucket_of(dataset, id);
     if (bucket->first == NULL || bs_store_is_inherited(dataset->store))
-        return published;
+        return visible;
     pthread_mutex_lock(&bucket->lock);
     for (const bs_block_lock *each = bucket->first; each != NULL; each = each->next)
         if (each->id == id && (each->is_being_written || each->deferred_records > 0) &&
             (pool == NULL || strcmp(each->pool, pool) == 0))
-            published = each->published;
+            visible = each->visible;
     pthread_mutex_unlock(&bucket->lock);
-    return published;
+    return visible;
 }
 
 void bs_block_lock_each(bs_dataset *dataset, void (*visit)(bs_block_lock *block_lock))

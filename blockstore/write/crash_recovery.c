@@ -1,5 +1,6 @@
+#include "write/crash_recovery.h"
+
 #include "write/synced_tail.h"
-#include "write/volumes.h"
 
 #include <errno.h>
 #include <inttypes.h>

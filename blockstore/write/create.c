@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "write/placement.h"
-#include "write/target.h"
+#include "write/remove.h"
 #include "write/writer.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@ static bs_status read_options(const bs_dataset *dataset, const bs_create_options
     *out = (bs_create_options)BS_CREATE_OPTIONS_INIT;
     BS_TRY(bs_options_copy(out, sizeof *out, given, err));
     if ((out->flags & ~(uint32_t)(BS_CREATE_TEMPORARY | BS_CREATE_NO_CRCS | BS_CREATE_NO_SYNC)) != 0)
-        return bs_fail(err, BS_INVALID, "the replica's flags %#x hold one that is unknown", out->flags);
+        return bs_fail(err, BS_INVALID, "the replica's flags %#x include an unknown flag", out->flags);
     if (out->flags & BS_CREATE_NO_CRCS && out->checksum.type != BS_CHECKSUM_NULL)
         return bs_fail(err, BS_INVALID,
                        "the replica's options have both a checksum type and BS_CREATE_NO_CRCS");

@@ -1,5 +1,5 @@
-/* A new current/, or a new pool, is built under another name and renamed, so a crash never leaves half of it.
- */
+/* Creates volumes and pools. Each is built under another name and renamed, so a crash never leaves half of
+ * one. */
 #include "write/create_volume.h"
 
 #include "base/options.h"

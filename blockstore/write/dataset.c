@@ -1,4 +1,4 @@
-/* The list of owned volumes, their pools and their health. volumes.c adds and removes them. */
+/* The list of owned volumes, their pools and their health. add_volumes.c and own.c change the list. */
 #include "write/dataset.h"
 
 #include "base/clock.h"
@@ -36,6 +36,14 @@ bs_owned_volume *bs_dataset_volume(bs_dataset *dataset, uint32_t number)
     while ((volume = bs_dataset_next_volume(dataset, volume)) != NULL && volume->number != number)
         continue;
     return volume;
+}
+
+bool bs_dataset_owns(bs_dataset *dataset, dev_t device, ino_t inode)
+{
+    for (bs_owned_volume *volume = NULL; (volume = bs_dataset_next_volume(dataset, volume)) != NULL;)
+        if (volume->layout.device == device && volume->layout.inode == inode)
+            return true;
+    return false;
 }
 
 bs_status bs_dataset_pool(bs_dataset *dataset, const char *pool, const char **out, bs_error *err)
@@ -119,6 +127,14 @@ void bs_owned_volume_disown(bs_owned_volume *volume)
     bs_owned_volume_unref(volume);
 }
 
+bs_status bs_owned_volume_make_path(bs_owned_volume *volume, const char *path, bs_error *err)
+{
+    pthread_mutex_lock(&volume->mkdir_lock);
+    bs_status status = bs_volume_fd_make_path(&volume->top, path, err);
+    pthread_mutex_unlock(&volume->mkdir_lock);
+    return status;
+}
+
 void bs_volume_call_set(bs_volume_call *call, bs_owned_volume *volume)
 {
     if (call->volume != NULL) {
@@ -180,6 +196,13 @@ bool bs_owned_volume_mark_failing(bs_owned_volume *volume, const bs_error *cause
     if (cause->status == BS_IO)
         bs_owned_volume_set_failed(volume, BS_FAILED_WRITE, cause);
     return true;
+}
+
+bs_status bs_owned_volume_check_io(bs_owned_volume *volume, bs_status status, const bs_error *err)
+{
+    if (status != BS_OK && err != NULL)
+        bs_owned_volume_mark_failing(volume, err);
+    return status;
 }
 
 void bs_owned_volume_mark_working(bs_owned_volume *volume)

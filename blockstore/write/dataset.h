@@ -46,10 +46,10 @@
  * LOCKS, in the order in which they are acquired:
  *   1. A claim on a volume, while it is added or removed.
  *   2. A bs_block_lock's `mutex`, for the whole of each call that changes the block, and then its `view`.
- *      A removal reserves several blocks instead, in the order of their keys.
+ *      A batch of removals takes several blocks, in the order of their keys.
  *   3. A bs_write_dir's `lock`, when a write in that directory begins or ends.
  *   4. A volume's `mkdir_lock`.
- *   5. The dataset's `callback_lock`.
+ *   5. A place in the announcer's queue (index/announcer.h), and then the dataset's `callback_lock`.
  *   6. A write transaction of the index. It has ended by the time that its changes are announced.
  *   7. The dataset's `lock`, which is never held while waiting for a disk.
  *   8. The write tracker's lock, a volume's `calls_lock`, the timer's lock, or a bucket of block locks.
@@ -91,7 +91,7 @@ typedef struct bs_owned_pool {
 /* Why a volume has failed. */
 enum {
     BS_FAILED_WRITE = 1,
-    BS_FAILED_AWAY = 2, /* It is gone from its path, or hangs. */
+    BS_FAILED_UNREACHABLE = 2, /* It is gone from its path, or hangs. */
 };
 
 /* A volume whose in_use.lock we hold, or once held. It stays in the list until the dataset is freed. */
@@ -99,7 +99,7 @@ typedef struct bs_owned_volume {
     bs_dataset *dataset;
     uint32_t number;
     bs_layout layout;    /* As it was when the volume was added, so its trees may lack a pool. */
-    bs_volume_info info; /* Likewise. */
+    bs_volume_info info; /* Also as it was then. */
     bs_owned_pool *_Atomic pools;
     bs_storage_type storage_type; /* Never UNKNOWN. */
     bs_reserve reserve;
@@ -108,11 +108,11 @@ typedef struct bs_owned_volume {
     pthread_mutex_t mkdir_lock; /* Keeps a new directory from being used before it is durable. */
     _Atomic bs_ownership ownership;
     _Atomic bool is_draining;
-    _Atomic bool needs_syncfs;     /* A failure or an unsynced replica may have left what is not durable. */
-    _Atomic bool may_have_markers; /* Of moves that a crash interrupted. */
+    _Atomic bool needs_syncfs;     /* A failure or an unsynced replica may have left unsynced changes. */
+    _Atomic bool may_have_markers; /* A crash may have interrupted a move to this volume. */
     _Atomic unsigned failures;     /* BS_FAILED_ flags, changed under the dataset's `callback_lock`. */
     _Atomic int64_t failing_until_ms;
-    _Atomic int64_t expected_bytes;          /* What the writers still expect to write. */
+    _Atomic int64_t expected_bytes;          /* The bytes that writers still expect to write. */
     _Atomic int64_t capacity_bytes;          /* Of the file system. */
     _Atomic int64_t space, space_expires_ms; /* The file system's last answer on its free bytes. */
     pthread_mutex_t calls_lock;
@@ -138,7 +138,7 @@ struct bs_dataset {
     void (*on_change)(void *payload, const bs_change *change);
     void (*on_volume)(void *payload, const bs_volume_info *volume, const bs_error *failure);
     void *payload;
-    pthread_mutex_t callback_lock; /* Held during either. */
+    pthread_mutex_t callback_lock; /* Held during either callback. */
 
     /* Set with the first volume. */
     bs_meta_header checksum;
@@ -172,6 +172,8 @@ void bs_dataset_announce(void *dataset, const bs_change *change);
 bs_owned_volume *bs_dataset_volume(bs_dataset *dataset, uint32_t number);
 /* Iterates over the owned volumes. Start with NULL; NULL is returned at the end. */
 bs_owned_volume *bs_dataset_next_volume(bs_dataset *dataset, const bs_owned_volume *volume);
+/* Whether the directory with that device and inode is an owned volume. */
+bool bs_dataset_owns(bs_dataset *dataset, dev_t device, ino_t inode);
 /* Finds `pool` on the owned volumes, or their only pool if it is NULL. The dataset owns *out. */
 bs_status bs_dataset_pool(bs_dataset *dataset, const char *pool, const char **out, bs_error *err);
 
@@ -187,6 +189,9 @@ const bs_block_tree *bs_owned_volume_tree(const bs_owned_volume *volume, const c
 /* Adds the pools of `layout` that the volume lacks. The caller has claimed the volume. */
 bs_status bs_owned_volume_add_pools(bs_owned_volume *volume, const bs_layout *layout, bs_error *err);
 
+/* Creates a directory and its parents durably, under `mkdir_lock`. */
+bs_status bs_owned_volume_make_path(bs_owned_volume *volume, const char *path, bs_error *err);
+
 /* Finds the owned volume that is or contains the given path. Errors: BS_READ_ONLY. */
 bs_status bs_dataset_volume_containing(bs_dataset *dataset, const char *given, bs_owned_volume **out,
                                        bs_error *err);
@@ -196,12 +201,14 @@ void bs_volume_call_set(bs_volume_call *call, bs_owned_volume *volume);
 /* How long the oldest call has been under way, or -1 if there is none. */
 int64_t bs_owned_volume_busy_ms(bs_owned_volume *volume);
 
-/* Sets BS_FAILED_ flags for `cause`, or clears them if that is NULL. Tells the host if it has news. */
+/* Sets BS_FAILED_ flags, or clears them if `cause` is NULL. Calls on_volume if the volume had no flag and now
+ * has one, or the reverse. */
 void bs_owned_volume_set_failed(bs_owned_volume *volume, unsigned failures, const bs_error *cause);
-/* If `cause` is a failing or full disk, makes new replicas avoid the volume for a minute, and returns true.
- */
+/* Returns whether `cause` is a failing or full disk. If so, new replicas avoid the volume for a minute. */
 bool bs_owned_volume_mark_failing(bs_owned_volume *volume, const bs_error *cause);
-/* A replica has been finalized on the volume, which ends a failure that is a minute old. */
+/* Marks the volume as failing unless `status` is BS_OK. Returns `status`. */
+bs_status bs_owned_volume_check_io(bs_owned_volume *volume, bs_status status, const bs_error *err);
+/* Call when a replica has been finalized on the volume. That ends a write failure that is a minute old. */
 void bs_owned_volume_mark_working(bs_owned_volume *volume);
 
 /* A directory of an owned volume. While a write is active in it, the store's scans leave its records alone.
@@ -245,7 +252,7 @@ bs_status bs_write_dir_create(bs_write_dir *dir, bs_error *err);
 bs_status bs_write_dir_end(bs_write_dir *dir, bs_status outcome);
 /* For an active write that leaves its names unsynced. The next open lists the directory. */
 void bs_write_dir_forgo_signature(bs_write_dir *dir);
-/* Prolongs an active write, as far as scans are concerned. Neither touches the volume, or waits. */
+/* These two make scans treat an active write as lasting longer. Neither touches the volume, or waits. */
 void bs_write_dir_hold(bs_write_dir *dir);
 void bs_write_dir_release(bs_write_dir *dir);
 

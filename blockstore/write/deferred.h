@@ -4,7 +4,7 @@
  * A deferred record waits in a queue for the write path's next commit, or for a timer. Meanwhile:
  *
  * - The host has been told through on_change, so the commit does not tell it again.
- * - bs_store_get() and readers use what the writer has published in the block lock.
+ * - bs_store_get() and readers use what the writer has visible in the block lock.
  * - Any other call on the block, and any call that reads the index as a whole, first commits the queue.
  * - Scans take its directories to be under a write, and leave their records alone.
  * - Other processes do not see it.

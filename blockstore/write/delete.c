@@ -26,7 +26,7 @@ static bs_status unlink_in(const bs_write_dir *dir, int fd, const char *name, bs
 }
 
 /* Moves the data to tmp/ first. After a crash that leaves the meta, recovery finds the data there. */
-static bs_status take_out(bs_deletion *deletion, int fd, int tmp_fd, bs_error *err)
+static bs_status remove_from_directory(bs_deletion *deletion, int fd, int tmp_fd, bs_error *err)
 {
     char data[BS_BLOCK_NAME_SIZE], meta[BS_BLOCK_NAME_SIZE];
     bs_block_data_name(deletion->record.block.id, data);
@@ -51,7 +51,7 @@ static void delete_through(const struct deletions *run, int fd, int tmp_fd, bs_e
     BS_EACH (bs_deletion, deletion, run) {
         bs_volume_call_set(&call, dir->volume);
         if (deletion->status == BS_OK)
-            deletion->status = take_out(deletion, fd, tmp_fd, bs_unless_failed(first));
+            deletion->status = remove_from_directory(deletion, fd, tmp_fd, bs_unless_failed(first));
     }
     if (dir->tree->kind != BS_TREE_TEMPORARY)
         fail_the_rest(run, bs_fd_sync(fd, dir->path, bs_unless_failed(first)));

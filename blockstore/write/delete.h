@@ -24,7 +24,8 @@ bs_status bs_delete_replica(bs_write_dir *dir, const bs_record *record, bs_error
 /* Deletes only a pair, which need not be complete. Outside tmp/ the deletion is durable. */
 bs_status bs_delete_files(bs_write_dir *dir, const bs_block *block, bs_error *err);
 
-/* The error to pass to a call, so that `first` keeps the first failure. Its status starts as BS_OK. */
+/* Returns `first` until it holds a failure, and then NULL. Pass the result as a call's `err`, so that `first`
+ * keeps the first failure. Its status must start as BS_OK. */
 static inline bs_error *bs_unless_failed(bs_error *first)
 {
     return first->status == BS_OK ? first : NULL;

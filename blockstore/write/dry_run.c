@@ -10,8 +10,10 @@
 #include <blockstore/own.h>
 
 #include "base/options.h"
+#include "write/add_volumes.h"
+#include "write/crash_recovery.h"
+#include "write/lifetime.h"
 #include "write/placement.h"
-#include "write/volumes.h"
 
 static bs_status try_call(bs_store *trial, const char *path, const bs_write_plan *plan, bs_error *err)
 {

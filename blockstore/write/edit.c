@@ -33,7 +33,7 @@ static bs_status dir_of_state(bs_owned_volume *volume, const char *pool, bs_stat
                               bs_write_dir **out, bs_error *err)
 {
     if (state == BS_STATE_RUR || state > BS_STATE_TEMPORARY)
-        return bs_fail(err, BS_INVALID, "files are FINALIZED, RBW, RWR or TEMPORARY");
+        return bs_fail(err, BS_INVALID, "the state must be FINALIZED, RBW, RWR or TEMPORARY");
     BS_TRY(bs_write_dir_for_block(volume, pool, bs_block_tree_kind_of(state), id, out, err));
     (*out)->host_writes_here = true;
     return BS_OK;
@@ -120,7 +120,8 @@ static bs_status plan_record(bs_dataset *dataset, struct step *step, const bs_wr
     if (found->dir != NULL && found->dir->volume != volume)
         return bs_refuse(found, BS_EXISTS, err, "so it cannot be recorded on another volume");
     if (found->dir != NULL && step->old.genstamp > step->new.genstamp)
-        return bs_refuse(found, BS_STALE_STAMP, err, "so it cannot be recorded with a lower stamp");
+        return bs_refuse(found, BS_STALE_STAMP, err,
+                         "so it cannot be recorded with a lower generation stamp");
     return dir_of_state(volume, step->pool, edit->state, step->new.id, &step->to, err);
 }
 
@@ -129,7 +130,7 @@ static bs_status plan_change(struct step *step, const bs_write_target *found, bs
     const bs_edit *edit = step->edit;
     if (edit->kind == BS_EDIT_RESTAMP) {
         if (edit->new_genstamp < edit->address.genstamp)
-            return bs_refuse(found, BS_STALE_STAMP, err, "so it cannot be given a lower stamp");
+            return bs_refuse(found, BS_STALE_STAMP, err, "so it cannot be given a lower generation stamp");
         step->to = found->dir;
         step->new = (bs_block){ step->old.id, step->old.length, edit->new_genstamp };
         step->state = found->state;
@@ -155,7 +156,7 @@ static bs_status plan(bs_dataset *dataset, struct step *step, bs_error *err)
 {
     const bs_edit *edit = step->edit;
     if (edit->kind > BS_EDIT_DROP || edit->address.genstamp < 0)
-        return bs_fail(err, BS_INVALID, "its kind is unknown, or its stamp is negative");
+        return bs_fail(err, BS_INVALID, "the kind is unknown, or the generation stamp is negative");
     BS_TRY(bs_dataset_pool(dataset, edit->address.pool, &step->pool, err));
     BS_TRY(expect_no_writer(dataset, step->pool, edit->address.id, err));
     BS_TRY(bs_attachment_batch_add(&step->attachment_batch, edit->attachments, edit->attachment_count, err));
@@ -201,7 +202,7 @@ static bs_status apply(bs_reconciler *reconciler, bs_dataset *dataset, const str
                          (now.dir == step->to && now.record.block.genstamp == step->new.genstamp);
     if (!is_as_planned)
         return bs_refuse(&now, BS_BUSY, reconciler->txn->err,
-                         "which is another call's doing since this one began");
+                         "after another call changed it during this edit");
     if (now.dir == NULL && step->from == NULL && step->to != NULL)
         BS_TRY(bs_drop_orphaned_attachments(reconciler, &block));
 

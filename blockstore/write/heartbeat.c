@@ -1,5 +1,4 @@
-/* bs_store_heartbeat(): checks the owned volumes on workers, so that a hung disk holds up nobody, and
- * reports. */
+/* bs_store_heartbeat(). It probes the owned volumes on workers, so that a hung disk does not hold it up. */
 #include <blockstore/own.h>
 
 #include "base/worker.h"
@@ -11,7 +10,7 @@
 #include <string.h>
 
 enum {
-    PATIENCE_MS = 1000
+    PROBE_TIMEOUT_MS = 1000
 };
 
 struct probe {
@@ -58,7 +57,7 @@ static bs_status run_probes(struct heartbeat *heartbeat, bs_error *err)
         probe->volume = volume;
         *path = volume->layout.path;
     }
-    bs_job job = BS_JOB(.store = store, .timeout_ms = BS_MIN(store->disk_timeout_ms, PATIENCE_MS));
+    bs_job job = BS_JOB(.store = store, .timeout_ms = BS_MIN(store->disk_timeout_ms, PROBE_TIMEOUT_MS));
     bs_status status =
         bs_for_each_volume(&job, heartbeat->paths.items, heartbeat->paths.count, run_probe, heartbeat, err);
     bs_job_finish(&job);
@@ -88,28 +87,28 @@ static bool is_offline(const struct heartbeat *heartbeat, const bs_owned_volume 
     return stored != NULL && stored->status == BS_VOLUME_OFFLINE;
 }
 
-/* The index is changed first, so that on_volume finds it up to date. If that fails, the next heartbeat tries.
- */
-static void judge(const struct heartbeat *heartbeat, struct probe *probe)
+/* Changes the index first, so that on_volume finds it up to date. If that fails, the next heartbeat tries
+ * again. */
+static void update_health(const struct heartbeat *heartbeat, struct probe *probe)
 {
     bs_owned_volume *volume = probe->volume;
     int64_t timeout_ms = heartbeat->store->disk_timeout_ms, busy_ms = bs_owned_volume_busy_ms(volume);
     if (busy_ms >= timeout_ms || bs_volume_is_stuck(volume->layout.path, timeout_ms)) {
         bs_error_set(&probe->failure, BS_IO, ETIMEDOUT, "%s has not answered within " BS_DISK_TIMEOUT_KEY,
                      volume->layout.path);
-        bs_owned_volume_set_failed(volume, BS_FAILED_AWAY, &probe->failure);
+        bs_owned_volume_set_failed(volume, BS_FAILED_UNREACHABLE, &probe->failure);
     } else if (probe->has_answered && probe->failure.status == BS_NOT_FOUND) {
         if (!is_offline(heartbeat, volume))
             bs_group_commit(volume->dataset, set_offline, volume, NULL);
-        bs_owned_volume_set_failed(volume, BS_FAILED_AWAY, &probe->failure);
-    } else if (probe->has_answered && probe->failure.status == BS_OK && busy_ms < PATIENCE_MS) {
+        bs_owned_volume_set_failed(volume, BS_FAILED_UNREACHABLE, &probe->failure);
+    } else if (probe->has_answered && probe->failure.status == BS_OK && busy_ms < PROBE_TIMEOUT_MS) {
         bs_owned_volume_measure(volume);
         if (is_offline(heartbeat, volume) &&
             bs_group_commit(volume->dataset, set_online, volume, NULL) != BS_OK)
             return;
-        if (volume->failures & BS_FAILED_AWAY) { /* That also explains any write that has failed. */
+        if (volume->failures & BS_FAILED_UNREACHABLE) { /* That also explains any write that has failed. */
             volume->failing_until_ms = 0;
-            bs_owned_volume_set_failed(volume, BS_FAILED_AWAY | BS_FAILED_WRITE, NULL);
+            bs_owned_volume_set_failed(volume, BS_FAILED_UNREACHABLE | BS_FAILED_WRITE, NULL);
         }
     }
 }
@@ -159,14 +158,15 @@ static int compare_probes(const void *left, const void *right)
                       ((const struct probe *)right)->volume->number);
 }
 
-static bs_status beat(struct heartbeat *heartbeat, bs_storage_report_fn *visit, void *payload, bs_error *err)
+static bs_status probe_and_report(struct heartbeat *heartbeat, bs_storage_report_fn *visit, void *payload,
+                                  bs_error *err)
 {
     bs_index *index = heartbeat->store->index;
     BS_TRY(run_probes(heartbeat, err));
     BS_SORT(&heartbeat->probes, compare_probes);
     BS_TRY(bs_catalog_fetch(index, &heartbeat->catalog, NULL, err));
     BS_EACH (struct probe, probe, &heartbeat->probes)
-        judge(heartbeat, probe);
+        update_health(heartbeat, probe);
 
     bs_catalog_free(&heartbeat->catalog);
     /* A heartbeat must go out even if the index is full. The pools' totals then lag, as own.h says. */
@@ -185,7 +185,7 @@ bs_status bs_store_heartbeat(bs_store *store, bs_storage_report_fn *visit, void 
     BS_TRY(bs_store_check_caller(store, err));
     BS_REQUIRE(visit, err);
     struct heartbeat heartbeat = { store };
-    bs_status status = beat(&heartbeat, visit, payload, err);
+    bs_status status = probe_and_report(&heartbeat, visit, payload, err);
     free(heartbeat.probes.items);
     free(heartbeat.paths.items);
     free(heartbeat.pools.items);

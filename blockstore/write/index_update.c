@@ -152,3 +152,10 @@ bs_status bs_forget_block(bs_reconciler *reconciler, void *address)
     BS_TRY(bs_tombstones_clear(reconciler, BS_FIND_TOMBSTONES, block->id, block->pool));
     return bs_drop_orphaned_attachments(reconciler, address);
 }
+
+void bs_catalog_disown(bs_txn *txn, const bs_owned_volume *owned)
+{
+    bs_volume_info *volume = bs_catalog_volume(&txn->catalog, owned->number);
+    if (volume != NULL)
+        bs_catalog_set_owned(txn, volume, false);
+}

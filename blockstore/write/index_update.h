@@ -22,14 +22,18 @@ bs_reconcile_fn bs_replica_update_apply; /* Its payload is a bs_replica_update. 
 
 bs_status bs_write_dir_store_signature(bs_txn *txn, const bs_write_dir *dir);
 
+/* Notes in the catalog that no store owns the volume any longer. */
+void bs_catalog_disown(bs_txn *txn, const bs_owned_volume *owned);
+
 /* Makes a record with no history and no identity. */
 static inline bs_record bs_record_of(bs_block block, bs_state state)
 {
     return (bs_record){ .block = block, .state = state, .meta = BS_FILE_META };
 }
 
-/* Both take a bs_address with an id and a pool. The first drops the block's attachments, unless the block
- * still has a replica or a tombstone. The second clears the tombstones beforehand. */
+/* The payload of both is a bs_address with an id and a pool. bs_drop_orphaned_attachments() drops the block's
+ * attachments, unless the block still has a replica or a tombstone. bs_forget_block() clears the tombstones
+ * first. */
 bs_reconcile_fn bs_drop_orphaned_attachments, bs_forget_block;
 
 #endif

@@ -21,8 +21,7 @@
 #define MARKERS "blockstore-moves"
 
 enum {
-    /* Each piece of a copy counts as a call on the volumes, so that a long copy is not taken for a hung disk.
-     */
+    /* Each piece counts as a new call on the volumes, so that a long copy does not look like a hung disk. */
     PIECE_SIZE = 8 << 20
 };
 
@@ -57,24 +56,18 @@ static bs_status copy_file(struct move *move, int from, const struct stat *info,
     return bs_check_errno(result, "set the time of", path, err);
 }
 
-/* So that the next move of a drain passes over a target that is failing. */
-static bs_status check_target(const struct move *move, bs_status status, const bs_error *err)
-{
-    if (status != BS_OK)
-        bs_owned_volume_mark_failing(move->to->volume, err);
-    return status;
-}
-
+/* A failure to create or sync marks the target volume, so that the next move of a drain avoids it. */
 static bs_status copy_pair(struct move *move, bs_error *err)
 {
     const bs_pair *from = &move->original.pair, *to = &move->copy.pair;
+    bs_owned_volume *target = move->to->volume;
     bs_status status = bs_write_files_create(&move->copy, move->tmp, move->original.block, from->header,
                                              BS_META_HEADER_SIZE, err);
-    BS_TRY(check_target(move, status, err));
+    BS_TRY(bs_owned_volume_check_io(target, status, err));
     BS_TRY(copy_file(move, from->data_fd, &from->data, to->data_fd, to->data_path, err));
     BS_TRY(copy_file(move, from->meta_fd, &from->meta, to->meta_fd, to->meta_path, err));
-    BS_TRY(check_target(move, bs_fd_sync(to->data_fd, to->data_path, err), err));
-    return check_target(move, bs_fd_sync(to->meta_fd, to->meta_path, err), err);
+    BS_TRY(bs_owned_volume_check_io(target, bs_fd_sync(to->data_fd, to->data_path, err), err));
+    return bs_owned_volume_check_io(target, bs_fd_sync(to->meta_fd, to->meta_path, err), err);
 }
 
 static void count_read(bs_map_context *context, const char *counter, int64_t amount)
@@ -139,17 +132,14 @@ static bs_status leave_marker(struct move *move, bs_error *err)
     bs_block_text(&move->record.block, stpcpy(stpcpy(name, move->block_lock->pool), ":"));
     bs_path_join(directory, volume->layout.path, MARKERS);
     bs_path_join(move->marker, directory, name);
-    pthread_mutex_lock(&volume->mkdir_lock);
-    bs_status status = bs_volume_fd_make_path(&volume->top, directory, err);
-    pthread_mutex_unlock(&volume->mkdir_lock);
-    BS_TRY(status);
-    status = bs_volume_fd_create(&volume->top, move->marker, 0666, &fd, err);
+    BS_TRY(bs_owned_volume_make_path(volume, directory, err));
+    bs_status status = bs_volume_fd_create(&volume->top, move->marker, 0666, &fd, err);
     bs_fs_close(fd);
     BS_TRY(status == BS_EXISTS ? BS_OK : status);
     return bs_volume_fd_sync(&volume->top, directory, err);
 }
 
-/* The target may be on its way out by now, and must not take the only copy with it. */
+/* The target volume may have been drained or removed during the copy, and must not get the only replica. */
 static bs_status record_copy(bs_reconciler *reconciler, void *payload)
 {
     const struct move *move = payload;
@@ -182,7 +172,7 @@ static bs_status copy_and_delete(struct move *move, bs_error *err)
     bs_status status = make_and_record_copy(move, &cause);
     if (status != BS_OK)
         status = bs_fail_with(err, &cause);
-    /* A reader that has looked the original up gets to open it before it goes. */
+    /* Wait for any reader that has looked the original up, but not opened it yet. */
     pthread_mutex_lock(&block_lock->view);
     pthread_mutex_unlock(&block_lock->view);
     note_progress(move, true);
@@ -195,7 +185,7 @@ static bs_status copy_and_delete(struct move *move, bs_error *err)
         bs_write_dir_forgo_signature(surplus);
         surplus->volume->needs_syncfs = move->to->volume->may_have_markers = true;
         bs_log_printf(&block_lock->dataset->store->log, BS_LOG_WARNING,
-                      "a move has left a copy for the next open to tidy: %s", cause.message);
+                      "cannot delete the spare copy after a move, so the next open will: %s", cause.message);
     } else if (move->marker[0] != '\0') {
         bs_volume_fd_unlink(&move->to->volume->top, move->marker, NULL);
     }
@@ -336,7 +326,7 @@ static bool owns_all_volumes(bs_dataset *dataset)
     bs_catalog catalog;
     bool owns_all = bs_catalog_fetch(dataset->store->index, &catalog, NULL, NULL) == BS_OK;
     BS_EACH (const bs_volume_info, tracked, &catalog.volumes) {
-        /* The index does not show the replicas of one that is away, or that is still being added. */
+        /* The index does not show the replicas of a volume that is offline, or still being added. */
         const bs_owned_volume *owned = bs_dataset_volume(dataset, tracked->number);
         owns_all &=
             tracked->status == BS_VOLUME_RETIRED ||

@@ -4,8 +4,8 @@
 
 #include "write/dataset.h"
 
-/* Call it when volumes have been added and scanned. What cannot be finished is logged, and tried again by the
- * next call. */
+/* Call after volumes have been added and scanned. A move that cannot be finished is logged, and the next call
+ * tries it again. */
 void bs_finish_moves(bs_dataset *dataset);
 
 #endif

@@ -1,10 +1,10 @@
 /* The calls that add, change or remove one volume of an open store. */
 #include "core/volume_names.h"
+#include "write/add_volumes.h"
 #include "write/commit.h"
 #include "write/create_volume.h"
-#include "write/volumes.h"
 
-/* Makes the calls that add, change or remove one volume take turns. It lives on the caller's stack. */
+/* A lock on one volume, held by a call that adds, changes or removes it. It lives on the caller's stack. */
 struct bs_volume_claim {
     dev_t device;
     ino_t inode;

@@ -22,7 +22,7 @@ enum health {
 static enum health health_of(bs_owned_volume *volume)
 {
     int64_t age_ms = bs_owned_volume_busy_ms(volume);
-    if (volume->failures & BS_FAILED_AWAY || volume->failing_until_ms > bs_clock_steady_ms())
+    if (volume->failures & BS_FAILED_UNREACHABLE || volume->failing_until_ms > bs_clock_steady_ms())
         return FAILING;
     return age_ms < SLOW_MS ? PROMPT : age_ms < HUNG_MS ? SLOW : HUNG;
 }
@@ -92,7 +92,7 @@ bs_status bs_owned_volume_check_space(bs_owned_volume *volume, int64_t bytes, bs
 
 /* Smooth weighted round robin: each volume's credit grows by its free space, and the volume with the most
  * credit is chosen and loses the sum. It goes by the last known free space, and touches no disk. */
-static bs_owned_volume *next_in_turn(bs_dataset *dataset, const bs_placement *wanted, enum health worst)
+static bs_owned_volume *next_by_weight(bs_dataset *dataset, const bs_placement *wanted, enum health worst)
 {
     pthread_mutex_lock(&dataset->lock);
     bs_owned_volume *best = NULL;
@@ -112,8 +112,11 @@ static bs_owned_volume *next_in_turn(bs_dataset *dataset, const bs_placement *wa
     return best;
 }
 
-/* Always asks the chosen volume for its free space. Asks another only if its last answer is old and it is
- * idle, so that at most one caller is caught by a disk that hangs; or with `asks_all`, unless it is hung. */
+/* Chooses a volume, and confirms with its file system that it has room.
+ *
+ * Beforehand, it renews the free space of the other candidates. It asks a volume only if the last answer is
+ * old and the volume is idle, so that at most one caller is caught by a disk that hangs. With `asks_all`, it
+ * asks every candidate that is not hung. */
 static bs_owned_volume *choose(bs_dataset *dataset, const bs_placement *wanted, enum health worst,
                                bool asks_all)
 {
@@ -127,7 +130,7 @@ static bs_owned_volume *choose(bs_dataset *dataset, const bs_placement *wanted, 
                        atomic_compare_exchange_strong(&volume->space_expires_ms, &expires_ms, INT64_MAX)))
             has_room_now(volume, wanted->bytes);
     }
-    while ((volume = next_in_turn(dataset, wanted, worst)) != NULL && !has_room_now(volume, wanted->bytes))
+    while ((volume = next_by_weight(dataset, wanted, worst)) != NULL && !has_room_now(volume, wanted->bytes))
         continue;
     return volume;
 }

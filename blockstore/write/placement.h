@@ -23,7 +23,7 @@ bs_status bs_owned_volume_check_space(bs_owned_volume *volume, int64_t bytes, bs
 
 /* Asks the file system for its size and its free space, and may hang. */
 void bs_owned_volume_measure(bs_owned_volume *volume);
-/* These go by its last answers. */
+/* These two use the file system's last answers, and never wait. */
 int64_t bs_owned_volume_reserved_bytes(const bs_owned_volume *volume);
 int64_t bs_owned_volume_free_bytes(const bs_owned_volume *volume);
 

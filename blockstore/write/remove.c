@@ -1,9 +1,8 @@
-/* A removal finds the replica, checks its genstamp and preempts its writer, or forgets a block that is
- * missing. delete.c does the deletion itself, for a batch at a time. */
+#include "write/remove.h"
+
 #include "write/commit.h"
 #include "write/delete.h"
 #include "write/files.h"
-#include "write/target.h"
 
 #include <string.h>
 
@@ -36,7 +35,8 @@ bs_status bs_remove_target(bs_block_lock *block_lock, const bs_address *address,
     return BS_OK;
 }
 
-/* Does all but the deletion. That is needed if found->dir is set afterwards, and has its write begun. */
+/* Does everything but the deletion. If found->dir is set afterwards, the replica must still be deleted, and a
+ * write has been begun in that directory. */
 static bs_status prepare(bs_block_lock *block_lock, const bs_address *address, bs_write_target *found,
                          bs_error *err)
 {
@@ -68,7 +68,7 @@ struct request {
 
 struct batch {
     bs_store *store;
-    bs_deletion *items; /* Their blocks are reserved. */
+    bs_deletion *items; /* Their block locks are in the batch. */
     size_t count;
     bs_error first;
 };
@@ -86,7 +86,7 @@ static bs_status add_to_batch(struct batch *batch, const struct request *request
         return bs_block_lock_release(block_lock, BS_OK);
     batch->items[batch->count++] =
         (bs_deletion){ found.dir, found.record, .block_lock = block_lock, .result = request->result };
-    bs_block_lock_reserve(block_lock);
+    bs_block_lock_enter_batch(block_lock);
     return BS_OK;
 }
 
@@ -104,7 +104,7 @@ static void run_batch(struct batch *batch)
     bs_delete_replicas(batch->items, batch->count, &batch->first);
     BS_EACH (const bs_deletion, deletion, batch) {
         bs_write_dir_end(deletion->dir, deletion->status);
-        bs_block_lock_resume(deletion->block_lock);
+        bs_block_lock_leave_batch(deletion->block_lock);
         if (deletion->status == BS_OK)
             bs_block_lock_set_recovery(deletion->block_lock, 0);
         bs_block_lock_release(deletion->block_lock, BS_OK);
@@ -114,7 +114,7 @@ static void run_batch(struct batch *batch)
     batch->count = 0;
 }
 
-/* In the order of the index's keys, which keeps a directory's blocks together. All threads reserve blocks in
+/* In the order of the index's keys, which keeps a directory's blocks together. All threads take blocks in
  * this order, so no two wait for each other. */
 static int compare_blocks(const struct request *left, const struct request *right)
 {

@@ -64,7 +64,7 @@ static bs_status open_checked(bs_write_files *files, const bs_write_target *foun
         return bs_refuse(found, BS_CORRUPT, err, "but the size of its data file is %" PRId64, pair->length);
     else if (length == pair->length && !bs_pair_has_surplus_crc(pair) &&
              bs_pair_check_size(pair, err) != BS_OK)
-        return bs_refuse(found, BS_CORRUPT, err, "which does not suit a meta of size %" PRId64,
+        return bs_refuse(found, BS_CORRUPT, err, "which does not match a meta of size %" PRId64,
                          (int64_t)pair->meta.st_size);
     bs_status too_short = is_unrecovered ? BS_WRONG_LENGTH : BS_CORRUPT;
     return pair->length >= length
@@ -191,7 +191,7 @@ static bs_status open_writer(bs_block_lock *block_lock, const bs_address *addres
                        genstamp, address->genstamp);
     BS_TRY(bs_resolve_address(block_lock, address, &found, err));
     if (resumes && found.state != BS_STATE_FINALIZED && found.state != BS_STATE_RBW)
-        return bs_refuse(&found, BS_WRONG_STATE, err, "so no pipeline can go on with it");
+        return bs_refuse(&found, BS_WRONG_STATE, err, "so a pipeline cannot resume it");
     BS_TRY(bs_expect_genstamp(&found, address->genstamp, resumes ? genstamp : address->genstamp, err));
     if (!resumes && found.state != BS_STATE_FINALIZED)
         return bs_refuse(&found, BS_WRONG_STATE, err, "and only a finalized replica can be appended to");

@@ -76,8 +76,7 @@ static bool is_set_for_link(const bs_conf *conf, const bs_strings *directories, 
     return false;
 }
 
-/* The first key that is set counts: for the directory and type, for the directory, for the type, or for all.
- */
+/* Uses the first key that is set: for the directory and type, the directory, the type, or all volumes. */
 static bs_status read_amount(const bs_conf *conf, const bs_strings *directories, const char *base,
                              const char *path, bs_storage_type type, int64_t *out, bs_error *err)
 {

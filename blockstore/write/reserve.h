@@ -5,7 +5,8 @@
 #include <blockstore/conf.h>
 #include <blockstore/volume.h>
 
-/* Of the two amounts, the greater counts unless `takes_lesser`. One that the calculator does not use is 0. */
+/* The greater of the two amounts counts, or with `takes_lesser` the lesser. An amount that the calculator
+ * does not use is 0. */
 typedef struct bs_reserve {
     int64_t bytes, percent;
     bool takes_lesser;

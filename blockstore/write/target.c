@@ -24,7 +24,7 @@ bs_status bs_lock_address(bs_store *store, const bs_address *address, bs_block_l
     return bs_block_lock_acquire(store, address->pool, address->id, out, err);
 }
 
-static bool lies_at(const char *wanted, const char *volume, const char *within)
+static bool matches_path(const char *wanted, const char *volume, const char *within)
 {
     char directory[PATH_MAX];
     return wanted == NULL || strcmp(wanted, volume) == 0 ||
@@ -32,13 +32,13 @@ static bool lies_at(const char *wanted, const char *volume, const char *within)
 }
 
 /* Scores how well a record matches the address; 0 is no match. The best match need not be the best copy. */
-static int closeness(const struct search *search, const bs_replica_location *copy)
+static int score_match(const struct search *search, const bs_replica_location *copy)
 {
     bool is_owned = bs_dataset_volume(search->dataset, copy->volume->number) != NULL;
     bool would_be_deleted =
         search->dataset->is_dry_run && is_owned && copy->record.state == BS_STATE_TEMPORARY;
     if (copy->volume->status != BS_VOLUME_ONLINE || would_be_deleted ||
-        !lies_at(search->address->path, copy->volume->path, copy->directory))
+        !matches_path(search->address->path, copy->volume->path, copy->directory))
         return 0;
     return 1 + 2 * is_owned + (copy->record.block.genstamp == search->address->genstamp);
 }
@@ -52,7 +52,7 @@ static bs_status find_closest(bs_txn *txn, struct search *search, unsigned kind,
     *count = 0;
     BS_TRY(bs_lookup_find(&search->lookup, txn, kind, search->address->id, search->pool));
     BS_EACH (const bs_replica_location, copy, &search->lookup.found) {
-        int fit = closeness(search, copy);
+        int fit = score_match(search, copy);
         if (fit > best || (fit == best && *out == NULL)) {
             *out = copy;
             *count = 0;
@@ -125,7 +125,7 @@ static bs_status target_of_writer(const bs_writer *writer, const bs_address *add
 {
     bs_write_dir *dir = writer->files.dir;
     *out = (bs_write_target){ dir, bs_record_of(writer->files.block, writer->state), writer->state };
-    return lies_at(address->path, dir->volume->layout.path, dir->within)
+    return matches_path(address->path, dir->volume->layout.path, dir->within)
                ? BS_OK
                : bs_refuse(out, BS_BUSY, err, "and has a writer");
 }

@@ -38,10 +38,4 @@ bs_status bs_refuse(const bs_write_target *found, bs_status status, bs_error *er
 /* BS_WRONG_LENGTH unless the replica has that length. */
 bs_status bs_expect_length(const bs_write_target *found, int64_t length, bool may_be_longer, bs_error *err);
 
-/* Removes a resolved replica, whatever its genstamp. This and the next are in remove.c. */
-bs_status bs_remove_target(bs_block_lock *block_lock, const bs_address *address, bs_write_target *found,
-                           bs_error *err);
-/* Removes the meta that a missing block may have left. Errors: BS_EXISTS if the data file is back. */
-bs_status bs_remove_leftover_meta(const bs_write_target *missing, bs_error *err);
-
 #endif

@@ -19,7 +19,7 @@ typedef struct bs_timer {
     struct timespec due;
 } bs_timer;
 
-#define BS_TIMER(function, its_payload)                                                               \
+#define BS_TIMER(function, its_payload)                                                                      \
     ((bs_timer){ function, its_payload, .lock = PTHREAD_MUTEX_INITIALIZER })
 
 /* At most one call is pending, and only a shorter delay replaces it. Returns false if the thread cannot be

@@ -48,10 +48,7 @@ static bs_status keep(const bs_write_dir *dir, const bs_block *block, bs_error *
         return BS_OK;
 
     bs_volume_trash_path(&volume->layout, dir->tree->pool, dir->within, trash);
-    pthread_mutex_lock(&volume->mkdir_lock);
-    bs_status status = bs_volume_fd_make_path(&volume->top, trash, err);
-    pthread_mutex_unlock(&volume->mkdir_lock);
-    BS_TRY(status);
+    BS_TRY(bs_owned_volume_make_path(volume, trash, err));
     BS_TRY(link_file(&volume->top, &meta, err));
     BS_TRY(link_file(&volume->top, &data, err));
     return bs_volume_fd_sync(&volume->top, trash, err);

@@ -104,9 +104,7 @@ static bs_status make(bs_write_dir *dir, bs_error *err)
     if (result < 0) /* Do not recreate directories on a volume that has been wiped. */
         return bs_fail_errno(err, -result, "cannot find the VERSION of %s in %s", dir->tree->pool,
                              volume->layout.path);
-    pthread_mutex_lock(&volume->mkdir_lock);
-    bs_status status = bs_volume_fd_make_path(&volume->top, dir->path, err);
-    pthread_mutex_unlock(&volume->mkdir_lock);
+    bs_status status = bs_owned_volume_make_path(volume, dir->path, err);
     dir->exists = status == BS_OK;
     dir->index_is_current = dir->exists && is_new;
     return status;

@@ -112,8 +112,8 @@ static bs_status record_files(bs_writer *writer, bs_write_dir *from, bool may_de
     return BS_OK;
 }
 
-/* Shows readers the state that the files' place implies, and with `all_bytes` what has been written. */
-static void publish(bs_writer *writer, bool all_bytes)
+/* Shows readers the state of the files' directory and, if `all_bytes` is set, all bytes written so far. */
+static void make_visible(bs_writer *writer, bool all_bytes)
 {
     const bs_write_files *files = &writer->files;
     pthread_mutex_lock(&writer->block_lock->view);
@@ -123,17 +123,18 @@ static void publish(bs_writer *writer, bool all_bytes)
         writer->visible_crc = writer->chunker.partial;
     }
     if (!writer->is_rolled_back)
-        bs_block_lock_publish(
+        bs_block_lock_set_visible(
             writer->block_lock,
-            (bs_published){ files->dir, { files->block.id, writer->visible_length, files->block.genstamp } });
+            (bs_visible_replica){ files->dir,
+                                  { files->block.id, writer->visible_length, files->block.genstamp } });
     pthread_mutex_unlock(&writer->block_lock->view);
 }
 
-/* The bytes are published first, since whoever hears of the record must be able to read them. */
+/* The bytes are made visible first, since a host that is told of the record must be able to read them. */
 static bs_status flush(bs_writer *writer, bool may_defer, bs_error *err)
 {
     BS_TRY(bs_writer_write_crcs(writer, err));
-    publish(writer, true);
+    make_visible(writer, true);
     if (!writer->is_recorded || writer->attachment_batch.count > 0)
         return record_files(writer, NULL, may_defer, err);
     return !may_defer && writer->block_lock->deferred_records > 0
@@ -154,7 +155,8 @@ static bs_status make_durable(bs_writer *writer, bs_error *err)
         return flush(writer, true, err);
     BS_TRY(bs_writer_sync_files(writer, false, err));
     if (!writer->dirent_is_synced)
-        BS_TRY(bs_writer_check_io(writer, bs_volume_fd_sync(&dir->volume->top, dir->path, err), err));
+        BS_TRY(bs_owned_volume_check_io(writer->files.dir->volume,
+                                        bs_volume_fd_sync(&dir->volume->top, dir->path, err), err));
     writer->dirent_is_synced = true;
     return flush(writer, false, err);
 }
@@ -188,7 +190,7 @@ static void end(bs_writer *writer, bs_status outcome, bs_status later_status, co
     bs_write_files *files = &writer->files;
     bs_pair_close(&files->pair);
     files->dir->volume->expected_bytes -= writer->expected_bytes;
-    bs_block_lock_withdraw(writer->block_lock);
+    bs_block_lock_stop_writing(writer->block_lock);
     bs_write_dir_end(files->dir, outcome);
     bs_error_set(&writer->failure, later_status, 0, "%s %s", bs_block_text(&files->block, name), why);
     writer->length = files->block.length;
@@ -210,8 +212,9 @@ static bs_status move_and_record(bs_writer *writer, bs_write_dir *to, int64_t ge
         to->volume->needs_syncfs = true;
         bs_write_dir_forgo_signature(to);
     }
-    BS_TRY(bs_writer_check_io(writer, bs_write_files_move(files, to, genstamp, syncs, err), err));
-    publish(writer, !writer->is_rolled_back); /* Whoever sees the new record must be able to read it all. */
+    BS_TRY(bs_owned_volume_check_io(writer->files.dir->volume,
+                                    bs_write_files_move(files, to, genstamp, syncs, err), err));
+    make_visible(writer, !writer->is_rolled_back); /* The new record's bytes must be readable. */
     bs_status status = record_files(writer, writer->is_recorded ? from : NULL,
                                     writer->skips_syncs && !bs_writer_could_pass_for_shorter(writer), err);
     if (status != BS_OK)
@@ -233,7 +236,7 @@ static bs_status sync_and_move(bs_writer *writer, bs_block_tree_kind kind, int64
         BS_TRY(record_files(writer, NULL, false, err));
     BS_TRY(bs_write_dir_begin(to, err));
     bs_status status = move_and_record(writer, to, genstamp, err);
-    publish(writer, false);
+    make_visible(writer, false);
     return bs_write_dir_end(writer->files.dir == to ? from : to, status);
 }
 
@@ -270,7 +273,7 @@ bs_status bs_writer_finalize(bs_writer *writer, bs_error *err)
 static bs_status discard(bs_writer *writer, bs_error *err)
 {
     bs_write_files *files = &writer->files;
-    bs_block_lock_withdraw(writer->block_lock);
+    bs_block_lock_stop_writing(writer->block_lock);
     if (!writer->is_recorded)
         return bs_delete_files(files->dir, &files->block, err);
     if (writer->block_lock->deferred_records > 0) /* Or else look-ups would still find it. */
@@ -293,7 +296,7 @@ static bs_status roll_back(bs_writer *writer, bs_error *err)
     if (files->block.length != length)
         return bs_fail(err, BS_CORRUPT, "%s has lost bytes that it had before", files->data_path);
     writer->is_rolled_back = true;
-    bs_block_lock_withdraw(writer->block_lock);
+    bs_block_lock_stop_writing(writer->block_lock);
     return bs_writer_finish(writer, writer->origin.genstamp, err);
 }
 
@@ -338,7 +341,8 @@ static bs_status flush_and_record(bs_writer *writer, bs_error *err)
 
 static bs_status leave_or_discard(bs_writer *writer, bool keeps_unrecorded, bs_error *err)
 {
-    BS_TRY(bs_owned_volume_check(writer->files.dir->volume, err)); /* Its next holder will recover it. */
+    BS_TRY(
+        bs_owned_volume_check(writer->files.dir->volume, err)); /* The volume's next owner will recover it. */
     bool keeps = writer->state != BS_STATE_TEMPORARY && (writer->is_recorded || keeps_unrecorded);
     bs_status status = keeps ? flush_and_record(writer, err) : BS_OK;
     return !keeps || !writer->is_recorded ? discard(writer, err) : status;
@@ -350,7 +354,7 @@ static void detach(bs_writer *writer, bool keeps_unrecorded, bs_status later_sta
     bs_status status = leave_or_discard(writer, keeps_unrecorded, &err);
     if (status != BS_OK && status != BS_READ_ONLY)
         bs_log_printf(&writer->block_lock->dataset->store->log, BS_LOG_WARNING,
-                      "%s is left for the next open to tidy: %s", writer->files.data_path, err.message);
+                      "%s is left for the next open to recover: %s", writer->files.data_path, err.message);
     end(writer, status, later_status, why);
 }
 
@@ -365,7 +369,7 @@ void bs_end_writer_of(bs_block_lock *block_lock)
         detach(block_lock->writer, false, BS_INVALID, "has been closed");
 }
 
-/* Leaves in writer->failure what the host must hear of, or else BS_WRONG_STATE. */
+/* Sets writer->failure to the error for the host, or to BS_WRONG_STATE if there is none. */
 static void end_for_host(bs_writer *writer)
 {
     bs_error earlier = writer->failure, own;

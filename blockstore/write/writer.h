@@ -22,7 +22,7 @@ struct bs_writer {
 
     bool truncates;     /* The writer serves a truncation or a block recovery, and never reaches the host. */
     bool was_finalized; /* The replica was finalized when the writer opened it. */
-    bs_block origin;
+    bs_block origin;    /* The length at which the writer began, and the genstamp from before. */
     bs_record original; /* The record from before the writer opened the replica, for an abort. */
     bool is_rolled_back;
     bool is_recorded;      /* The index has a record of the replica, or will have a deferred one. */
@@ -72,10 +72,8 @@ void bs_writer_free(bs_writer *writer);
 
 /* The rest is in writer_data.c, and works on the bytes of the two files. */
 
-/* Passes a failure of the disk on to the volume, and returns `status`. */
-bs_status bs_writer_check_io(const bs_writer *writer, bs_status status, const bs_error *err);
-
-/* Adds bytes at the end. With `crcs`, which are taken on trust, that end is on a chunk boundary. */
+/* Adds bytes at the end. `crcs` may be NULL. Otherwise they are stored unchecked, and the replica must end on
+ * a chunk boundary. */
 bs_status bs_writer_add_bytes(bs_writer *writer, const uint8_t *data, size_t size, const uint8_t *crcs,
                               bs_error *err);
 
@@ -86,7 +84,7 @@ typedef struct bs_packet {
     const uint8_t *crcs;
 } bs_packet;
 
-/* The first changes nothing, and the second takes only a packet that has passed it. */
+/* Checks a packet's offset and CRCs, and changes nothing. Only a packet that has passed may be added. */
 bs_status bs_writer_check_packet(const bs_writer *writer, const bs_packet *packet, bs_error *err);
 bs_status bs_writer_add_packet(bs_writer *writer, const bs_packet *packet, bs_error *err);
 

@@ -25,22 +25,16 @@ static uint32_t crc_at(const uint8_t *crcs)
     return be32toh(crc);
 }
 
-bs_status bs_writer_check_io(const bs_writer *writer, bs_status status, const bs_error *err)
-{
-    if (status != BS_OK && err != NULL)
-        bs_owned_volume_mark_failing(writer->files.dir->volume, err);
-    return status;
-}
-
 static bs_status sync_if_dirty(bs_writer *writer, bool *is_dirty, int fd, const char *path, bs_error *err)
 {
     bs_status status = *is_dirty ? bs_fd_sync(fd, path, err) : BS_OK;
     *is_dirty = false;
     writer->fsync_failed |= status != BS_OK;
-    return bs_writer_check_io(writer, status, err);
+    return bs_owned_volume_check_io(writer->files.dir->volume, status, err);
 }
 
-/* Only a replica that has stayed empty needs this. In any other, the first CRC overwrites the byte. */
+/* The meta of an unsynced replica starts with a spare byte: see bs_writer_could_pass_for_shorter(). The first
+ * CRC overwrites that byte, so only a replica that has stayed empty needs to drop it. */
 static bs_status drop_spare_byte(bs_writer *writer, bs_error *err)
 {
     const bs_write_files *files = &writer->files;
@@ -48,7 +42,8 @@ static bs_status drop_spare_byte(bs_writer *writer, bs_error *err)
         return BS_OK;
     writer->meta_writes++;
     int result = bs_fs_truncate(files->pair.meta_fd, BS_META_HEADER_SIZE);
-    return bs_writer_check_io(writer, bs_check_errno(result, "truncate", files->meta_path, err), err);
+    return bs_owned_volume_check_io(files->dir->volume,
+                                    bs_check_errno(result, "truncate", files->meta_path, err), err);
 }
 
 bs_status bs_writer_write_crcs(bs_writer *writer, bs_error *err)
@@ -67,10 +62,11 @@ bs_status bs_writer_write_crcs(bs_writer *writer, bs_error *err)
         writer->buffered[count++] = htobe32(chunker->partial);
     writer->meta_is_dirty = true;
     writer->meta_writes++;
-    BS_TRY(bs_writer_check_io(writer,
-                              bs_fd_write(files->pair.meta_fd, files->meta_path, writer->buffered,
-                                          count * BS_CRC_SIZE, bs_meta_offset(writer->first_buffered), err),
-                              err));
+    BS_TRY(bs_owned_volume_check_io(files->dir->volume,
+                                    bs_fd_write(files->pair.meta_fd, files->meta_path, writer->buffered,
+                                                count * BS_CRC_SIZE, bs_meta_offset(writer->first_buffered),
+                                                err),
+                                    err));
     writer->first_buffered += (int64_t)writer->buffered_count;
     writer->buffered_count = 0;
     writer->has_unwritten_crcs = false;
@@ -97,11 +93,13 @@ bs_status bs_writer_sync_files(bs_writer *writer, bool is_last, bs_error *err)
     return BS_OK;
 }
 
-/* After a power loss, an unsynced file may end where any write ended, or at a page boundary. Nearly all such
- * sizes fail to match the other file's, and for that the meta starts with a spare byte after its header. Two
- * cases are left: both files end at an earlier write of CRCs; or the data lacks just its last chunk, which is
- * also what a DataNode's recovery leaves (bs_pair_has_surplus_crc()). Only the length on record reveals
- * those. */
+/* After a power loss, an unsynced file may end where any write ended, or at a page boundary. The sizes of the
+ * two files then nearly always disagree, which reveals the loss. The meta starts with a spare byte after its
+ * header, so that even a lost first write is revealed.
+ *
+ * In two cases the sizes can still agree. Both files may end at an earlier write of CRCs. Or the data may
+ * lack just its last chunk, which is also what a DataNode's recovery leaves (bs_pair_has_surplus_crc()). Only
+ * the length in the index can reveal those losses. */
 bool bs_writer_could_pass_for_shorter(const bs_writer *writer)
 {
     int64_t length = writer->files.block.length, chunk_size = writer->chunker.header.chunk_size;
@@ -110,7 +108,7 @@ bool bs_writer_could_pass_for_shorter(const bs_writer *writer)
            (length > 0 && (last_chunk % SMALLEST_PAGE == 0 || last_chunk == writer->last_aligned_write));
 }
 
-static bs_status consume_reservation(bs_writer *writer, int64_t bytes, bs_error *err)
+static bs_status consume_expected_bytes(bs_writer *writer, int64_t bytes, bs_error *err)
 {
     bs_owned_volume *volume = writer->files.dir->volume;
     int64_t expected = BS_MIN(bytes, writer->expected_bytes);
@@ -137,7 +135,7 @@ bs_status bs_writer_add_bytes(bs_writer *writer, const uint8_t *data, size_t siz
 {
     bs_write_files *files = &writer->files;
     bs_meta_header header = files->pair.header;
-    BS_TRY(consume_reservation(writer, (int64_t)size, err));
+    BS_TRY(consume_expected_bytes(writer, (int64_t)size, err));
     for (size_t slice; size > 0; data += slice, size -= slice) {
         slice = slice_size(header, size);
         if (writer->buffered_count + slice / (size_t)header.chunk_size + 1 > BS_BUFFERED_CRCS)
@@ -145,9 +143,9 @@ bs_status bs_writer_add_bytes(bs_writer *writer, const uint8_t *data, size_t siz
         if (files->block.length % header.chunk_size == 0)
             writer->last_aligned_write = files->block.length;
         writer->data_is_dirty = true;
-        BS_TRY(bs_writer_check_io(
-            writer, bs_fd_write(files->pair.data_fd, files->data_path, data, slice, files->block.length, err),
-            err));
+        BS_TRY(bs_owned_volume_check_io(
+            files->dir->volume,
+            bs_fd_write(files->pair.data_fd, files->data_path, data, slice, files->block.length, err), err));
         if (header.type != BS_CHECKSUM_NULL) {
             uint32_t *end = writer->buffered + writer->buffered_count;
             size_t count = crcs != NULL ? feed_known(&writer->chunker, slice, crcs, end)

@@ -1,9 +1,10 @@
-/* Attachments: the host's own Writables, kept under a name with a block. They belong to its id and pool, so
- * they follow it from state to state. They leave only when it is removed, or its volume is forgotten.
+/* Attachments: the host's own Writables, kept under a name with a block. They belong to the block's id and
+ * pool, so they stay when a replica changes state or moves. They are deleted only when the block is removed,
+ * or its volume is forgotten.
  *
- * Threads and common errors: as in store.h. `pool` may be NULL where only one pool has the id. Each call
- * gives BS_NOT_FOUND for a block of which the index has neither a replica nor a tombstone, and BS_AMBIGUOUS
- * when `pool` is NULL and several pools have it. */
+ * Threads and common errors: as in store.h. Each call gives BS_NOT_FOUND if the index has neither a replica
+ * nor a tombstone of the block. `pool` may be NULL, and the call then gives BS_AMBIGUOUS if several pools
+ * have the id. */
 #ifndef BLOCKSTORE_ATTACHMENT_H
 #define BLOCKSTORE_ATTACHMENT_H
 
@@ -21,14 +22,15 @@ typedef struct bs_attachment {
     const void *value;
 } bs_attachment;
 
-/** Makes all the changes or none, durably. It needs no writable store.
+/** Makes all the changes or none, durably. The store need not own the block's volume.
  * Errors: BS_INVALID for an empty name; BS_LIMIT past the limits above; those of the type's `write`. */
 BS_API BS_MUST_CHECK bs_status bs_store_attach(bs_store *store, const char *pool, int64_t id,
                                                const bs_attachment *changes, size_t count, bs_error *err);
 
-/** Reads one into an instance from the store's factories; release *out with bs_writable_free(). With `type`
- * NULL, the stored class is looked up in those factories.
- * Errors: BS_NOT_FOUND; BS_UNSUPPORTED when its class is another, or is not registered; those of `read`. */
+/** Reads an attachment into a value that the store's factories make. Release *out with bs_writable_free(). If
+ * `type` is NULL, the stored class name is looked up in those factories.
+ * Errors: BS_NOT_FOUND; BS_UNSUPPORTED if the stored class is not that of `type`, or is not registered; those
+ * of the type's `read`. */
 BS_API BS_MUST_CHECK bs_status bs_store_get_attachment(bs_store *store, const char *pool, int64_t id,
                                                        const char *name, const bs_writable_type *type,
                                                        bs_writable *out, bs_error *err);

@@ -1,7 +1,8 @@
 /* Hadoop's DataInput and DataOutput over memory: big-endian and bounds-checked.
  *
- * A stream keeps its first failure and then does nothing, so a codec moves all its fields and looks at
- * `status` once. Reads that fail give zero. Threads: one at a time for each stream. */
+ * A stream remembers its first failure and ignores all later calls. So a codec can read or write all its
+ * fields, and check `status` once at the end. A read that fails gives zero. Threads: one at a time for each
+ * stream. */
 #ifndef BLOCKSTORE_DATA_H
 #define BLOCKSTORE_DATA_H
 

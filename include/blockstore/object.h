@@ -30,7 +30,8 @@ typedef enum bs_object_kind {
     BS_OBJECT_WRITABLE,   /* writable */
 } bs_object_kind;
 
-/* One that was read owns all it points to. One built for writing may borrow it all, and is not freed. */
+/* An object that was read owns everything that it points to. An object that you build for writing may borrow
+ * everything, and must not be freed. */
 typedef struct bs_object {
     bs_object_kind kind;
     /* The declared Java class; reading always sets it. Writing needs it for null, enums and arrays, ignores

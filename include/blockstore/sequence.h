@@ -22,10 +22,11 @@ typedef struct bs_sequence_header {
 
 typedef struct bs_sequence_writer bs_sequence_writer;
 
-/** Starts a file beside `path`, which is untouched until the commit. It gets `mode`, less the umask and
- * what a file that it replaces lacks. Release the writer with bs_sequence_writer_free().
- * Errors: BS_INVALID when `path` is there and no regular file, when root would have to follow another user's
- * link, or when the metadata is out of order; BS_LIMIT; BS_IO; BS_NO_MEMORY. */
+/** Starts a temporary file beside `path`, and leaves `path` alone until the commit. The file's permissions
+ * are `mode`, less the umask and less any that the file it replaces lacks. Release the writer with
+ * bs_sequence_writer_free().
+ * Errors: BS_INVALID if `path` exists and is not a regular file, if root would have to follow another user's
+ * link, or if the metadata is out of order; BS_LIMIT; BS_IO; BS_NO_MEMORY. */
 BS_API BS_MUST_CHECK bs_status bs_sequence_create(const char *path, unsigned mode,
                                                   const bs_sequence_header *header, bs_sequence_writer **out,
                                                   bs_error *err);

@@ -1,5 +1,6 @@
 /* Services, their providers and plugins (Java's ServiceLoader, and HBase's singleton factory).
- * Threads: adding and loading need the bs_services to themselves; after that, any number may ask. */
+ * Threads: a call that adds or loads providers must not overlap any other call on the same bs_services. The
+ * other calls may overlap. */
 #ifndef BLOCKSTORE_SERVICE_H
 #define BLOCKSTORE_SERVICE_H
 
@@ -7,18 +8,20 @@
 
 BS_BEGIN_DECLS
 
-/* A table of providers ends with { NULL }. What it points to is not copied: declare it static const. */
+/* A table of providers ends with { NULL }. Names and implementations are not copied, so declare them static
+ * const. */
 typedef struct bs_provider {
     const char *service; /* A BS_SERVICE_ name, whose header says what `implementation` points to. */
     const char *name;
     const void *implementation;
 } bs_provider;
 
-/** The entry point, which a plugin defines and the library does not. It returns the plugin's table. The
- * number moves when a struct that plugins fill changes, so that an old plugin is refused, not misread. */
+/** A plugin defines this function, and returns its table of providers. The number in the name changes
+ * whenever a struct that plugins fill in changes, so that an old plugin is refused instead of being
+ * misread. */
 BS_API const bs_provider *bs_plugin_v1(void);
 
-/* What the library provides itself, for bs_services_add(). */
+/* The library's own providers, for bs_services_add(). */
 BS_API extern const bs_provider bs_builtin_providers[];
 
 typedef struct bs_services bs_services;
@@ -26,12 +29,13 @@ typedef struct bs_services bs_services;
 /** An empty table. `log` is copied, and may be NULL. Errors: BS_NO_MEMORY. */
 BS_API BS_MUST_CHECK bs_status bs_services_new(const bs_log *log, bs_services **out, bs_error *err);
 
-/** Destroys the instances, newest first, and unloads the plugins: nothing of theirs may still be in use, not
- * even in a bs_factories. Takes NULL. */
+/** Destroys the instances, newest first, and unloads the plugins. Nothing from a plugin may still be in use,
+ * not even a type in a bs_factories. Takes NULL. */
 BS_API void bs_services_free(bs_services *services);
 
-/** Adds providers after those already there. One whose service and name are taken is left out, with a
- * warning. Errors: BS_INVALID for one with no name or implementation, BS_NO_MEMORY; none is then added. */
+/** Adds providers after the existing ones. A provider is skipped, with a warning, if its service and name are
+ * taken. Errors: BS_INVALID for a provider with no name or no implementation; BS_NO_MEMORY. After an error,
+ * none of the table has been added. */
 BS_API BS_MUST_CHECK bs_status bs_services_add(bs_services *services, const bs_provider *table,
                                                bs_error *err);
 
@@ -61,9 +65,10 @@ typedef struct bs_singleton {
     void (*destroy)(void *instance);
 } bs_singleton;
 
-/** The one instance, which the first call makes with its `conf`; it is borrowed from `services`. The provider
- * is the one that the key names, or else the first, with a warning that names the rest. Errors: BS_NOT_FOUND,
- * BS_NO_MEMORY, or what `create` returns. The next call then tries again. */
+/** Gives the service's only instance, which belongs to `services`. The first call creates it, with that
+ * call's `conf`. It comes from the provider that the key names. If the key is not set, it comes from the
+ * first provider, and a warning names the others. Errors: BS_NOT_FOUND; BS_NO_MEMORY; those of `create`.
+ * After an error, the next call tries again. */
 BS_API BS_MUST_CHECK bs_status bs_services_instance(bs_services *services, const bs_singleton *singleton,
                                                     const bs_conf *conf, void **out, bs_error *err);
 

@@ -15,17 +15,17 @@ typedef struct bs_option {
     const char *help;
 } bs_option;
 
-/* One run of a tool. It and all that it gives are borrowed until the tool returns. */
+/* One run of a tool. The call, and everything that it gives, is valid until the tool returns. */
 typedef struct bs_call bs_call;
 
 #define BS_ANY_NUMBER SIZE_MAX
 
-/* One with no `run` is a heading: the help shows its name above the tools that follow it. */
+/* A tool with no `run` is a heading: the help shows its name above the tools that follow it. */
 typedef struct bs_tool {
     const char *name;        /* The subcommand; NULL for the only tool of a program that has none. */
     const char *summary;     /* One line. */
     const char *synopsis;    /* Of the arguments, as "[VOLUME...]". This and the next three may be NULL. */
-    const char *description; /* Wrapped to fit; a newline starts a new line. What follows a form feed ends the
+    const char *description; /* Wrapped to fit; a newline starts a new line. Text after a form feed ends the
                                 tool's help, in place of the program's footer. */
     const char *examples;    /* Whole command lines, one a line, never wrapped. */
     const bs_option *options;
@@ -40,7 +40,7 @@ typedef struct bs_program {
     const bs_tool *const *tools; /* Ends with NULL. */
     const bs_option *options;    /* Common to all tools. This and the rest may be NULL. */
     const char *footer;          /* Ends every help text. */
-    bs_log log;                  /* Hears warnings about site files. */
+    bs_log log;                  /* Receives warnings about site files. */
 } bs_program;
 
 /** Parses a command line as main() got it, builds the configuration and runs the tool. The configuration is
@@ -57,7 +57,7 @@ BS_API const bs_tool *bs_call_tool(const bs_call *call);
 BS_API const bs_conf *bs_call_conf(const bs_call *call);
 BS_API void *bs_call_payload(const bs_call *call);
 
-/** What is left of the command line without the options and the subcommand. A NULL follows the last. */
+/** The words of the command line, without the options and the subcommand. A NULL follows the last. */
 BS_API const char *const *bs_call_arguments(const bs_call *call, size_t *count);
 
 /** Whether the option was given. */
@@ -66,7 +66,7 @@ BS_API bool bs_call_flag(const bs_call *call, const char *name);
 /** The option's last value, or NULL. */
 BS_API const char *bs_call_option(const bs_call *call, const char *name);
 
-/** Its values in the order given, from index 0; NULL after the last. */
+/** The option's values in the order given, from index 0; NULL after the last. */
 BS_API const char *bs_call_option_at(const bs_call *call, const char *name, size_t index);
 
 BS_END_DECLS

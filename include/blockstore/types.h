@@ -6,8 +6,8 @@
 
 BS_BEGIN_DECLS
 
-/* A value that was read owns `data`, which has a NUL after `size` bytes. One that is only written
- * may borrow it. */
+/* A value that was read owns `data`, which has a NUL after `size` bytes. A value that is only written may
+ * borrow its data. */
 typedef struct bs_bytes {
     const char *data;
     size_t size;

@@ -1,13 +1,14 @@
-/* The life cycle of a replica. docs/daemon.md has the states, and what a crash leaves of each call.
+/* Creating, changing and removing replicas. docs/daemon.md explains the states, and what a crash leaves of
+ * each call.
  *
  * A call that returns BS_OK is durable against kill -9 and power loss, except where it says otherwise.
  * Arguments are borrowed for the length of the call. Threads and common errors: as in store.h. Calls on one
- * block take turns, and calls on different blocks share their commits to the index.
+ * block run one at a time, and calls on different blocks share their commits to the index.
  *
- * Any call that takes an address may fail with BS_READ_ONLY when the store does not own the volume or pool,
- * BS_AMBIGUOUS when the address fits several pools or copies, and BS_INVALID for a negative genstamp or
- * length. All but bs_store_create() give BS_NOT_FOUND when there is no such replica. Any call gives
- * BS_INVALID inside `on_change`, where a close logs a warning and does nothing. */
+ * Any call that takes an address may fail with BS_READ_ONLY if the store does not own the volume or pool,
+ * BS_AMBIGUOUS if the address matches several pools or copies, and BS_INVALID for a negative genstamp or
+ * length. All but bs_store_create() give BS_NOT_FOUND if there is no such replica. Inside `on_change`, every
+ * call gives BS_INVALID, and a close logs a warning and does nothing. */
 #ifndef BLOCKSTORE_WRITE_H
 #define BLOCKSTORE_WRITE_H
 
@@ -16,29 +17,31 @@
 
 BS_BEGIN_DECLS
 
-/* Which replica a call means. */
+/* Names the replica that a call is about. */
 typedef struct bs_address {
     int64_t id, genstamp;
-    const char *pool; /* NULL where the owned volumes have only one. */
+    const char *pool; /* May be NULL if the owned volumes have only one pool. */
     const char *path; /* NULL, a volume, or the directory of one of several copies in a volume. */
 } bs_address;
 
-/* Threads: one at a time for each writer. Closing the store leaves the replica as bs_writer_close() does,
- * and the writer then gives BS_INVALID until it is closed too. So does a writer in a forked child, where
- * closing it only frees memory and descriptors.
+/* Writes one replica. Threads: one at a time for each writer.
  *
- * After an error in writing, flushing, syncing or finalizing, all of those give that error again, and what is
- * left is to abort or close. They give BS_PREEMPTED once a recovery or a removal has taken the replica. */
+ * Once a write, flush, sync or finalize has failed, all four repeat that error, and you can only abort, end
+ * or close the writer. They give BS_PREEMPTED once a recovery or a removal has taken the replica.
+ *
+ * Closing the store ends the writer as bs_writer_close() would. The writer then gives BS_INVALID, and must
+ * still be closed. A writer also gives BS_INVALID in a forked child, where closing it only frees memory and
+ * descriptors. */
 typedef struct bs_writer bs_writer;
 
 enum {
-    /* The replica is in no report and cannot be read, and a crash or a close deletes it. It replaces an RBW
-     * or temporary replica of an older genstamp. */
+    /* The replica is in no block report and cannot be read, and a crash or a close deletes it. It replaces an
+     * RBW or temporary replica that has an older genstamp. */
     BS_CREATE_TEMPORARY = 1,
-    BS_CREATE_NO_CRCS = 2, /* Its meta has the checksum type NULL, so no read can find damage in it. */
-    /* Its finalize syncs nothing, as in a DataNode, unless the replica has been synced or promoted. It
-     * survives kill -9. After a power loss it may be absent or damaged, and a read or a check then says so.
-     * It needs CRCs. */
+    BS_CREATE_NO_CRCS = 2, /* The checksum type is NULL, so no read can detect damage. */
+    /* As in a DataNode, the finalize syncs nothing, unless the replica has been synced or promoted before.
+     * The replica survives kill -9. After a power loss it may be absent or damaged, and a read or a check
+     * then reports the damage. The replica must have CRCs. */
     BS_CREATE_NO_SYNC = 4,
 };
 
@@ -46,10 +49,10 @@ enum {
 typedef struct bs_create_options {
     uint32_t struct_size;
     uint32_t flags;
-    int64_t expected_length; /* Set aside on the volume until it is written. The replica may grow past it. */
+    int64_t expected_length; /* Space to set aside for the replica, which may still grow larger. */
     bs_meta_header checksum; /* A zero type is dfs.checksum.type; a zero size, dfs.bytes-per-checksum. */
-    /* A bs_storage_type. By default any but RAM_DISK, unless all are. A volume with no type counts as DISK.
-     */
+    /* A bs_storage_type; a volume with no type counts as DISK. By default any volume may be chosen, but a
+     * RAM_DISK only if there is no other kind. */
     uint64_t storage_type;
 } bs_create_options;
 
@@ -64,17 +67,19 @@ BS_API BS_MUST_CHECK bs_status bs_store_create(bs_store *store, const bs_address
                                                const bs_create_options *options, bs_writer **out,
                                                bs_error *err);
 
-/** Makes a finalized replica of `length` bytes RBW under `new_genstamp`, to write on at its end.
- * Errors: BS_STALE_STAMP when the new genstamp is the lower; BS_WRONG_STAMP; BS_WRONG_STATE, also when it is
- * misplaced; BS_WRONG_LENGTH; BS_CORRUPT when its meta or its last chunk is bad, or its verdict is corrupt,
- * changed or unreadable. None changes anything. */
+/** Reopens a finalized replica of `length` bytes, to write more at its end. The replica becomes RBW, with
+ * `new_genstamp`. Release *out with bs_writer_close().
+ * Errors, none of which changes anything: BS_STALE_STAMP if the new genstamp is below the old;
+ * BS_WRONG_STAMP; BS_WRONG_STATE, also for a replica in the wrong directory; BS_WRONG_LENGTH; BS_CORRUPT if
+ * the meta or the last chunk is bad, or the verdict is corrupt, changed or unreadable. */
 BS_API BS_MUST_CHECK bs_status bs_store_append(bs_store *store, const bs_address *address, int64_t length,
                                                int64_t new_genstamp, bs_writer **out, bs_error *err);
 
-/** Pipeline recovery: takes a replica from its writer, if it has one, and goes on under `new_genstamp` from
- * `length`, the bytes that were acknowledged. An RBW is cut to that; a finalized one must have just that.
- * The stored genstamp may be any from the address's to the new one, so the call can be repeated.
- * Errors: those of bs_store_append(); BS_WRONG_STATE is for RWR, RUR and TEMPORARY. */
+/** Pipeline recovery: takes a replica from its writer, if it has one, and continues it with `new_genstamp`.
+ * `length` is the number of bytes that were acknowledged. An RBW replica is cut to that length, and a
+ * finalized one must have exactly that length. The stored genstamp may be anywhere from the address's to the
+ * new one, so the call can be repeated. Release *out with bs_writer_close().
+ * Errors: those of bs_store_append(). BS_WRONG_STATE is for an RWR, RUR or TEMPORARY replica. */
 BS_API BS_MUST_CHECK bs_status bs_store_resume(bs_store *store, const bs_address *address, int64_t length,
                                                int64_t new_genstamp, bs_writer **out, bs_error *err);
 
@@ -82,93 +87,101 @@ BS_API BS_MUST_CHECK bs_status bs_store_resume(bs_store *store, const bs_address
 BS_API BS_MUST_CHECK bs_status bs_writer_write(bs_writer *writer, const void *data, size_t size,
                                                bs_error *err);
 
-/** The same for bytes that come with their CRCs, which are checked once and stored as they are. The packet
- * belongs at `offset`, and bytes that the replica already has are skipped. `crcs` has four big-endian bytes
- * for each chunk of the replica that the packet touches, and each covers the packet's part of that chunk. It
- * is not used for a replica with no CRCs. Errors: also BS_CORRUPT for a CRC that fails, and BS_WRONG_LENGTH
- * for an offset past the end. These two leave the writer as it was. */
+/** Adds a packet, whose CRCs are checked once and stored as they are. The packet starts at `offset` in the
+ * replica, and any bytes that the replica already has are skipped. `crcs` has four big-endian bytes for each
+ * chunk that the packet touches, and each CRC covers the packet's part of its chunk. `crcs` is ignored if the
+ * replica has no CRCs.
+ * Errors: those of bs_writer_write(); BS_CORRUPT for a CRC that fails; BS_WRONG_LENGTH for an offset past the
+ * end. The last two leave the writer usable and unchanged. */
 BS_API BS_MUST_CHECK bs_status bs_writer_write_packet(bs_writer *writer, int64_t offset, const void *data,
                                                       size_t size, const void *crcs, bs_error *err);
 
-/** Makes what has been written visible to readers, and safe from kill -9 but not from power loss. It waits
- * for no sync, unless it has attachments to store. Other processes see a new replica's record a moment later.
- */
+/** Makes the bytes written so far visible to readers, and safe from kill -9 but not from a power loss. It
+ * normally waits for no sync; docs/daemon.md lists the exceptions. Other processes see a new replica's record
+ * a moment later. */
 BS_API BS_MUST_CHECK bs_status bs_writer_flush(bs_writer *writer, bs_error *err);
 
-/** Makes what has been written visible and durable. A temporary replica is only flushed. */
+/** Makes the bytes written so far visible and durable. A temporary replica is only flushed. */
 BS_API BS_MUST_CHECK bs_status bs_writer_sync(bs_writer *writer, bs_error *err);
 
-/** Notes changes to the block's attachments. The next flush, sync or finalize stores them with its record.
- * Errors: those of bs_store_attach(), which leave the writer as it was. */
+/** Queues changes to the block's attachments. The next flush, sync or finalize stores them together with the
+ * replica's record. Errors: those of bs_store_attach(), which leave the writer usable and unchanged. */
 BS_API BS_MUST_CHECK bs_status bs_writer_attach(bs_writer *writer, const bs_attachment *changes, size_t count,
                                                 bs_error *err);
 
 /** Makes a temporary replica RBW, and syncs it. Errors: BS_WRONG_STATE. */
 BS_API BS_MUST_CHECK bs_status bs_writer_promote(bs_writer *writer, bs_error *err);
 
-/** Makes the replica FINALIZED. Doing so again does nothing; other calls then give BS_WRONG_STATE. */
+/** Makes the replica FINALIZED. Afterwards a second finalize does nothing, and any call that would change the
+ * replica gives BS_WRONG_STATE. */
 BS_API BS_MUST_CHECK bs_status bs_writer_finalize(bs_writer *writer, bs_error *err);
 
-/** Undoes the writer's work, synced or not. A replica that was finalized when the writer took it gets its
- * length, genstamp and verdict back; any other is removed. Errors: BS_WRONG_STATE after a finalize;
- * BS_PREEMPTED. */
+/** Undoes the writer's work, even if it has been synced. If the replica was finalized when the writer opened
+ * it, it gets its old length, genstamp and verdict back. Any other replica is removed.
+ * Errors: BS_WRONG_STATE after a finalize; BS_PREEMPTED. */
 BS_API BS_MUST_CHECK bs_status bs_writer_abort(bs_writer *writer, bs_error *err);
 
-/** The bytes written so far, with those that the replica had. */
+/** The length of the replica, including the bytes that have not been flushed yet. */
 BS_API int64_t bs_writer_length(const bs_writer *writer);
 
-/** Gives the replica up. An unfinished one is flushed and stays RBW, for bs_store_resume() or a recovery,
- * unless it is temporary or was never flushed: then it is deleted. After a finalize or an abort this does
- * nothing. Errors: its own, or the writer's earlier one. The writer has ended all the same. */
+/** Stops writing without a finalize. The replica is flushed and stays RBW, for bs_store_resume() or a block
+ * recovery. If it is temporary or was never flushed, it is deleted instead. After a finalize or an abort,
+ * this call does nothing.
+ * Errors: a failure to save or delete the replica, or the writer's earlier error. The writer ends in any
+ * case. */
 BS_API BS_MUST_CHECK bs_status bs_writer_end(bs_writer *writer, bs_error *err);
 
-/** Releases a writer; takes NULL. If it has not ended, this ends it, and logs any failure. */
+/** Frees a writer; takes NULL. If need be it first ends the writer as bs_writer_end() does, and logs any
+ * failure. */
 BS_API void bs_writer_close(bs_writer *writer);
 
-/* What a replica was when its recovery began. */
+/* The replica as it was when its block recovery began. */
 typedef struct bs_recovery {
     bs_block block;
     bs_state state;
 } bs_recovery;
 
-/** Block recovery, first step: takes the replica from its writer, if it has one, and keeps every call but a
- * removal or a later recovery away from it. That lasts until the second step, or until the store is closed.
- * Errors: BS_WRONG_STAMP when the stored genstamp is below the address's; BS_STALE_STAMP when `recovery_id`
- * is not above the stored genstamp; BS_BUSY when it is not above that of a recovery under way; BS_WRONG_STATE
+/** Block recovery, first step: takes the replica from its writer, if it has one, and makes it RUR. Until the
+ * second step, or until the store is closed, only a removal or a later recovery can change the replica.
+ * Errors: BS_WRONG_STAMP if the stored genstamp is below the address's; BS_STALE_STAMP if `recovery_id` is
+ * not above the stored genstamp; BS_BUSY if it is not above the id of a recovery under way; BS_WRONG_STATE
  * for a temporary replica. */
 BS_API BS_MUST_CHECK bs_status bs_store_begin_recovery(bs_store *store, const bs_address *address,
                                                        int64_t recovery_id, bs_recovery *out, bs_error *err);
 
-/** Second step: cuts the replica to `length`, and finalizes it with `recovery_id` as its genstamp.
- * Errors: BS_WRONG_STATE when no recovery has begun; BS_STALE_STAMP when that has another id; BS_WRONG_LENGTH
- * when the replica is shorter; BS_CORRUPT when its meta is bad, or the chunk that would be its last, or when
- * it would keep bytes that a bad verdict is about. */
+/** Block recovery, second step: cuts the replica to `length`, and finalizes it with `recovery_id` as its
+ * genstamp.
+ * Errors: BS_WRONG_STATE if no recovery has begun; BS_STALE_STAMP if the recovery has another id;
+ * BS_WRONG_LENGTH if the replica is shorter; BS_CORRUPT if the meta or the new last chunk is bad, or if the
+ * replica would keep damage that a read has found. */
 BS_API BS_MUST_CHECK bs_status bs_store_finish_recovery(bs_store *store, const bs_address *address,
                                                         int64_t recovery_id, int64_t length, bs_error *err);
 
-/** Both steps at once, for a replica with just the address's genstamp. Errors: those of the two. */
+/** Does both steps of a block recovery at once. The replica must have exactly the address's genstamp. Errors:
+ * those of both steps. */
 BS_API BS_MUST_CHECK bs_status bs_store_truncate(bs_store *store, const bs_address *address, int64_t length,
                                                  int64_t new_genstamp, bs_error *err);
 
-/** Deletes a replica in any state, and with the block's last its attachments. Of a block that has vanished,
- * it clears the tombstone. During a rolling upgrade the files stay in the pool's trash/, as do the old files
- * of a replica that a truncation or a block recovery shortens. Errors: BS_WRONG_STAMP, and the replica stays.
- */
+/** Deletes a replica in any state. If it was the block's last replica, the attachments are deleted too. If
+ * the files have already vanished, the call clears the block's tombstone. During a rolling upgrade the files
+ * are kept in the pool's trash/, as are the old files of a replica that a truncation or a block recovery
+ * shortens.
+ * Errors: BS_WRONG_STAMP, which leaves the replica as it is. */
 BS_API BS_MUST_CHECK bs_status bs_store_remove(bs_store *store, const bs_address *address, bs_error *err);
 
-/** The same for many, which share their commits and syncs. Each removal succeeds or fails alone, and a crash
- * may leave any of them undone. `results`, which may be NULL, gets a status for each address. Errors: the
- * first that is met. */
+/** Deletes many replicas, which share their commits and syncs. Each removal succeeds or fails by itself, and
+ * a crash may leave any of them undone. `results` gets a status for each address, and may be NULL. Errors:
+ * the first failure of any removal. */
 BS_API BS_MUST_CHECK bs_status bs_store_remove_many(bs_store *store, const bs_address *addresses,
                                                     size_t count, bs_status *results, bs_error *err);
 
-/** Moves a finalized replica to the volume at `path`, or if that is NULL, to another one of that storage
- * type, which is chosen as for a create. The copy is verified before the original is deleted, and keeps its
- * attachments, digest and mtime. Readers are not held up, and `on_change` sees one BS_CHANGE_UPDATED. After a
- * crash there is one copy again once both volumes are owned.
- * Errors: BS_WRONG_STAMP; BS_WRONG_STATE; BS_EXISTS when that volume has the block; BS_CORRUPT when the copy
- * fails its CRCs or its digest; those of a create, also if that volume is drained or removed meanwhile. None
- * changes the replica. */
+/** Moves a finalized replica to the volume at `path`. If `path` is NULL, another volume of the storage type
+ * `type` is chosen as for a create. The copy is verified before the original is deleted, and keeps the
+ * attachments, the digest and the mtime. Readers do not have to wait, and `on_change` sees one
+ * BS_CHANGE_UPDATED. If a crash leaves two copies, the next store to own both volumes deletes the original.
+ * Errors, none of which changes the replica: BS_WRONG_STAMP; BS_WRONG_STATE; BS_EXISTS if the target volume
+ * has the block; BS_CORRUPT if the copy fails its CRCs or its digest; those of a create, including
+ * BS_READ_ONLY if the target volume is drained or removed during the move. */
 BS_API BS_MUST_CHECK bs_status bs_store_move(bs_store *store, const bs_address *address, const char *path,
                                              bs_storage_type type, bs_error *err);
 

@@ -11,7 +11,8 @@ void run_commit_timer(void)
     is_running = true;
 }
 
-bool __real_bs_timer_set(bs_timer *timer, int64_t delay_ms), __wrap_bs_timer_set(bs_timer *timer, int64_t delay_ms);
+bool __real_bs_timer_set(bs_timer *timer, int64_t delay_ms),
+    __wrap_bs_timer_set(bs_timer *timer, int64_t delay_ms);
 
 bool __wrap_bs_timer_set(bs_timer *timer, int64_t delay_ms)
 {

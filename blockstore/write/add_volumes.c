@@ -1,13 +1,13 @@
-#include "write/volumes.h"
+#include "write/add_volumes.h"
 
+#include "block/meta.h"
 #include "core/disk_call.h"
 #include "scan/scan.h"
-#include "write/deferred.h"
+#include "write/commit.h"
+#include "write/crash_recovery.h"
 #include "write/move.h"
 #include "write/placement.h"
-#include "write/writer.h"
 
-#include <search.h>
 #include <string.h>
 
 struct adding {
@@ -17,24 +17,6 @@ struct adding {
     bool has_any;             /* Some volume has been added, or was owned already. */
     bs_error failure;         /* Why the last skipped volume failed. */
 };
-
-bs_dataset *bs_dataset_new(bs_store *store)
-{
-    bs_dataset *dataset = malloc(sizeof *dataset);
-    if (dataset == NULL)
-        return NULL;
-    *dataset = (bs_dataset){ store,
-                             .callback_lock = PTHREAD_MUTEX_INITIALIZER,
-                             .deferred_timer = BS_TIMER(bs_commit_deferred_on_timer, dataset),
-                             .committing = STAILQ_HEAD_INITIALIZER(dataset->committing),
-                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .claim_ended = PTHREAD_COND_INITIALIZER,
-                             .deferred = STAILQ_HEAD_INITIALIZER(dataset->deferred),
-                             .last_request = &dataset->requests };
-    bs_block_locks_init(dataset);
-    store->commit_deferred = bs_commit_deferred;
-    return dataset;
-}
 
 static bs_status read_configuration(bs_dataset *dataset, bs_error *err)
 {
@@ -57,11 +39,16 @@ static bs_status read_configuration(bs_dataset *dataset, bs_error *err)
     return BS_OK;
 }
 
-static void leave_out(struct adding *adding, const bs_error *cause)
+static void log_last_failure(const struct adding *adding)
 {
-    const bs_log *log = &adding->dataset->store->log;
-    if (adding->failure.status != BS_OK) /* Log the previous failure; the call may return the last one. */
-        bs_log_printf(log, BS_LOG_WARNING, "%s", adding->failure.message);
+    if (adding->failure.status != BS_OK)
+        bs_log_printf(&adding->dataset->store->log, BS_LOG_WARNING, "%s", adding->failure.message);
+}
+
+/* The latest failure is not logged yet, because the call returns it if no volume can be added. */
+static void skip_volume(struct adding *adding, const bs_error *cause)
+{
+    log_last_failure(adding);
     adding->failure = *cause;
 }
 
@@ -77,15 +64,7 @@ static void on_finding(void *payload, const bs_finding_data *finding)
                   finding->problem == BS_PROBLEM_STALLED
                       ? finding->cause->hint
                       : "check the path, and that the disk is mounted; 'blockstore init' makes a new volume");
-    leave_out(payload, &cause);
-}
-
-bool bs_dataset_owns(bs_dataset *dataset, dev_t device, ino_t inode)
-{
-    for (bs_owned_volume *volume = NULL; (volume = bs_dataset_next_volume(dataset, volume)) != NULL;)
-        if (volume->layout.device == device && volume->layout.inode == inode)
-            return true;
-    return false;
+    skip_volume(payload, &cause);
 }
 
 struct precheck {
@@ -234,7 +213,7 @@ static bs_status add_each(struct adding *adding, bs_tracked_volumes *volumes, bs
         if (status == BS_BUSY || status == BS_NO_MEMORY || status == BS_INVALID)
             return bs_fail_with(err, &cause);
         if (status != BS_OK)
-            leave_out(adding, &cause);
+            skip_volume(adding, &cause);
     }
     return adding->has_any ? BS_OK : bs_fail_with(err, &adding->failure);
 }
@@ -257,7 +236,7 @@ static bs_status mark_rwr(bs_txn *txn, const bs_tracked_volume *tracked, const b
     return bs_directory_put(txn, &directory);
 }
 
-static bs_status own_all(bs_reconciler *reconciler, void *payload)
+static bs_status mark_owned_and_rwr(bs_reconciler *reconciler, void *payload)
 {
     const struct adding *adding = payload;
     bs_txn *txn = reconciler->txn;
@@ -291,10 +270,10 @@ static bs_status add_all(struct adding *adding, const char *const *paths, size_t
         return status;
     BS_TRY(bs_scan_volumes(
         &(bs_scan){ &adding->job, &adding->added, .quick = true, .backdates = !dataset->is_dry_run }, err));
-    return dataset->is_dry_run ? BS_OK : bs_group_commit(dataset, own_all, adding, err);
+    return dataset->is_dry_run ? BS_OK : bs_group_commit(dataset, mark_owned_and_rwr, adding, err);
 }
 
-/* A volume that had failed when it was removed has returned, now that it has been added again. */
+/* If the volume had failed when it was last removed, on_volume is now told that it works again. */
 static void activate(bs_owned_volume *volume)
 {
     const bs_owned_volume *earlier = volume->next;
@@ -302,7 +281,7 @@ static void activate(bs_owned_volume *volume)
         earlier = earlier->next;
     volume->failures = earlier != NULL ? earlier->failures : 0;
     volume->ownership = BS_OWNERSHIP_ACTIVE;
-    bs_owned_volume_set_failed(volume, BS_FAILED_WRITE | BS_FAILED_AWAY, NULL);
+    bs_owned_volume_set_failed(volume, BS_FAILED_WRITE | BS_FAILED_UNREACHABLE, NULL);
 }
 
 bs_status bs_dataset_add_volumes(bs_dataset *dataset, const char *const *paths, size_t count, bs_error *err)
@@ -320,68 +299,10 @@ bs_status bs_dataset_add_volumes(bs_dataset *dataset, const char *const *paths, 
     }
 
     if (status == BS_OK)
-        leave_out(&adding, &(bs_error){ BS_OK });
+        log_last_failure(&adding);
     if (status == BS_OK && !dataset->is_dry_run)
         bs_finish_moves(dataset);
     bs_job_finish(&adding.job);
     free(adding.added.items);
     return status;
-}
-
-void bs_catalog_disown(bs_txn *txn, const bs_owned_volume *owned)
-{
-    bs_volume_info *volume = bs_catalog_volume(&txn->catalog, owned->number);
-    if (volume != NULL)
-        bs_catalog_set_owned(txn, volume, false);
-}
-
-static bs_status disown_all(bs_reconciler *reconciler, void *dataset)
-{
-    for (bs_owned_volume *volume = NULL; (volume = bs_dataset_next_volume(dataset, volume)) != NULL;)
-        bs_catalog_disown(reconciler->txn, volume);
-    return BS_OK;
-}
-
-void bs_dataset_close(bs_dataset *dataset)
-{
-    if (bs_store_is_inherited(dataset->store)) { /* The fork has closed in_use.lock already: see lock.c. */
-        for (const bs_owned_volume *volume = dataset->volumes; volume != NULL; volume = volume->next)
-            if (volume->references > 0)
-                bs_fs_close(volume->top.fd);
-        return;
-    }
-    bs_timer_stop(&dataset->deferred_timer);
-    bs_block_lock_each(dataset, bs_end_writer_of);
-    /* A failure here has the effect of a crash: the next open lists a few more directories. */
-    if (bs_dataset_next_volume(dataset, NULL) != NULL && !dataset->is_dry_run)
-        while (bs_group_commit(dataset, disown_all, dataset, NULL) == BS_OK &&
-               dataset->pending_signatures != NULL)
-            continue;
-    for (bs_owned_volume *volume = NULL; (volume = bs_dataset_next_volume(dataset, volume)) != NULL;)
-        bs_owned_volume_disown(volume);
-}
-
-void bs_dataset_free(bs_dataset *dataset)
-{
-    /* This fails only in a child that was forked while another thread was changing the trees. */
-    if (dataset == NULL || pthread_mutex_trylock(&dataset->lock) != 0)
-        return;
-    pthread_mutex_unlock(&dataset->lock);
-    free(dataset->cache_root);
-    bs_deferred_free(&dataset->deferred);
-    bs_block_locks_free(dataset);
-    for (bs_owned_volume *volume; (volume = dataset->volumes) != NULL; free(volume)) {
-        dataset->volumes = volume->next;
-        for (bs_owned_pool *pool; (pool = volume->pools) != NULL; free(pool))
-            volume->pools = pool->next;
-        tdestroy(volume->dirs, bs_write_dir_free);
-        bs_layout_free(&volume->layout);
-        pthread_mutex_destroy(&volume->mkdir_lock);
-        pthread_mutex_destroy(&volume->calls_lock);
-    }
-    if (!bs_store_is_inherited(dataset->store)) /* A child would wait for the parent's threads. */
-        pthread_cond_destroy(&dataset->claim_ended);
-    pthread_mutex_destroy(&dataset->callback_lock);
-    pthread_mutex_destroy(&dataset->lock);
-    free(dataset);
 }
