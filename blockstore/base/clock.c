@@ -25,3 +25,11 @@ void bs_clock_sleep_ms(int64_t duration_ms)
     while (duration_ms > 0 && nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;
 }
+
+struct timespec bs_clock_deadline(clockid_t clock, int64_t duration_ms)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    long ns = now.tv_nsec + duration_ms % 1000 * 1000000;
+    return (struct timespec){ now.tv_sec + duration_ms / 1000 + ns / 1000000000, ns % 1000000000 };
+}

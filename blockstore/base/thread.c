@@ -29,6 +29,15 @@ int bs_thread_start(pthread_t *out, void *(*run)(void *argument), void *argument
     return errnum;
 }
 
+void bs_cond_init_monotonic(pthread_cond_t *cond)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
 int bs_thread_set_idle_io(void)
 {
     int before = (int)syscall(SYS_ioprio_get, WHO_IS_A_THREAD, THIS_THREAD);

@@ -435,11 +435,8 @@ static int64_t monotonic_ms(void)
 
 static void wait_ms(struct bs_scheduler_run *run, int64_t duration_ms)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t ns = now.tv_nsec + duration_ms * 1000000;
-    pthread_cond_timedwait(&run->needs_supervisor, &run->scheduler->lock,
-                           &(struct timespec){ now.tv_sec + ns / 1000000000, ns % 1000000000 });
+    struct timespec deadline = bs_clock_deadline(CLOCK_MONOTONIC, duration_ms);
+    pthread_cond_timedwait(&run->needs_supervisor, &run->scheduler->lock, &deadline);
 }
 
 static void supervise(struct bs_scheduler_run *run, bool shows_progress)
@@ -473,11 +470,7 @@ static void open_run(struct bs_scheduler_run *run, bs_scheduler *scheduler)
                                       .has_work = PTHREAD_COND_INITIALIZER,
                                       .has_room = PTHREAD_COND_INITIALIZER };
     bs_set_wait_policy(run->wait_policy);
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&run->needs_supervisor, &steady);
-    pthread_condattr_destroy(&steady);
+    bs_cond_init_monotonic(&run->needs_supervisor);
 
     for (size_t i = 0; i < scheduler->queue_count; i++) {
         bs_volume_queue *queue = queue_at(scheduler, i);
