@@ -18,6 +18,12 @@ static void *work(void *argument)
     return NULL;
 }
 
+static void destroy_locks(bs_background_thread *thread)
+{
+    pthread_cond_destroy(&thread->stop_requested);
+    pthread_mutex_destroy(&thread->lock);
+}
+
 bs_status bs_background_thread_start(bs_background_thread *thread, bs_background_thread_fn *run,
                                      void *payload, bs_error *err)
 {
@@ -25,19 +31,24 @@ bs_status bs_background_thread_start(bs_background_thread *thread, bs_background
     thread->run = run;
     thread->payload = payload;
     thread->must_stop = false;
-    sem_init(&thread->stop_signal, 0, 0);
+    pthread_mutex_init(&thread->lock, NULL);
+    bs_cond_init_monotonic(&thread->stop_requested);
     int errnum = bs_thread_start(&thread->thread, work, thread);
     thread->is_started = errnum == 0;
     if (errnum == 0)
         return BS_OK;
-    sem_destroy(&thread->stop_signal);
+    destroy_locks(thread);
     return bs_fail_errno(err, errnum, "cannot start a thread");
 }
 
 void bs_background_thread_stop(bs_background_thread *thread)
 {
-    if (thread->is_started && !atomic_exchange(&thread->must_stop, true))
-        sem_post(&thread->stop_signal);
+    if (!thread->is_started)
+        return;
+    pthread_mutex_lock(&thread->lock);
+    thread->must_stop = true;
+    pthread_cond_signal(&thread->stop_requested);
+    pthread_mutex_unlock(&thread->lock);
 }
 
 bs_status bs_background_thread_join(bs_background_thread *thread, bs_error *err)
@@ -45,7 +56,7 @@ bs_status bs_background_thread_join(bs_background_thread *thread, bs_error *err)
     if (!thread->is_started)
         return BS_OK;
     pthread_join(thread->thread, NULL);
-    sem_destroy(&thread->stop_signal);
+    destroy_locks(thread);
     thread->is_started = false;
     thread->has_ended = false;
     return thread->status == BS_OK || thread->status == BS_CANCELLED ? BS_OK
@@ -54,9 +65,10 @@ bs_status bs_background_thread_join(bs_background_thread *thread, bs_error *err)
 
 void bs_background_thread_sleep_ms(bs_background_thread *thread, int64_t duration_ms)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t until_ms = bs_clock_ms(now) + duration_ms;
-    sem_clockwait(&thread->stop_signal, CLOCK_MONOTONIC,
-                  &(struct timespec){ until_ms / 1000, until_ms % 1000 * 1000000 });
+    struct timespec deadline = bs_clock_deadline(CLOCK_MONOTONIC, duration_ms);
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->must_stop &&
+           pthread_cond_timedwait(&thread->stop_requested, &thread->lock, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&thread->lock);
 }

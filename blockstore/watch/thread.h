@@ -5,7 +5,6 @@
 #include "base/error.h"
 
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
 typedef bs_status bs_background_thread_fn(void *payload, bs_error *err);
@@ -15,7 +14,8 @@ typedef struct bs_background_thread {
     bool is_started; /* And not yet joined. */
     atomic_bool must_stop, has_ended;
     pthread_t thread;
-    sem_t stop_signal;
+    pthread_mutex_t lock; /* Held to set `must_stop`, so that a sleep cannot miss the signal. */
+    pthread_cond_t stop_requested;
     bs_background_thread_fn *run;
     void *payload;
     bs_status status;
