@@ -5,15 +5,15 @@
  * has room for one worker, so a slow or hung disk holds up no other. core/device.h says when it has room for
  * more.
  *
- * The calling thread supervises, and touches no volume:
+ * The calling thread supervises (supervisor.c), and touches no volume:
  *
  * - It starts one worker, and doubles their number each millisecond while items wait. So a small job on a
- * warm cache costs one thread.
+ *   warm cache costs one thread.
  *
  * - Ten times a second it looks at the workers, whose file system calls are guarded (base/worker.h). If all
- * of a queue's workers have been in the same call for the job's timeout, it abandons them, and the volume is
- *   `stalled`: its queue yields nothing more. One answer restarts that clock, so a slow disk does not stall.
- *   The scrub reads at idle priority, and for it an answer to any other program counts too.
+ *   of a queue's workers have been in the same call for the job's timeout, it abandons them, and the volume
+ *   is `stalled`: its queue yields nothing more. One answer restarts that clock, so a slow disk does not
+ *   stall. The scrub reads at idle priority, and for it an answer to any other program counts too.
  *
  * - It also asks whether the job has been cancelled, and then abandons a worker after a second.
  *
@@ -62,7 +62,7 @@ typedef struct bs_scheduler {
     size_t queue_size, queue_count, device_count;
 
     pthread_mutex_t lock;
-    struct bs_scheduler_run *run; /* NULL between runs. */
+    struct bs_run_state *run; /* NULL between runs. */
 } bs_scheduler;
 
 /* Makes room for `capacity` zeroed queues of `queue_size` bytes. Close the scheduler even after a failure. */

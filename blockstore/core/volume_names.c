@@ -72,6 +72,14 @@ bool bs_volume_name_matches(const bs_volume_name *name, const char *path, const 
     return strcmp(name->path, path) == 0 || strcmp(name->text, storage_id) == 0;
 }
 
+bs_volume_info *bs_volume_tracked_at(const bs_catalog *catalog, const char *path)
+{
+    BS_EACH (bs_volume_info, volume, &catalog->volumes)
+        if (volume->status != BS_VOLUME_RETIRED && strcmp(volume->path, path) == 0)
+            return volume;
+    return NULL;
+}
+
 static bs_status mark_named(bs_store *store, const char *text, const bs_volume_info *volumes, size_t count,
                             bool *is_named, bs_error *err)
 {

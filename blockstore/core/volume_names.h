@@ -20,6 +20,9 @@ bs_status bs_volume_name_parse(bs_store *store, const char *text, bs_volume_name
 /* Whether the name gives that path or that storage id. */
 bool bs_volume_name_matches(const bs_volume_name *name, const char *path, const char *storage_id);
 
+/* The volume that has `path` now, and so is not retired; or NULL. */
+bs_volume_info *bs_volume_tracked_at(const bs_catalog *catalog, const char *path);
+
 /* Returns a copy of the catalog with only the named volumes, or with all volumes if `count` is 0. */
 bs_status bs_store_select(bs_store *store, const char *const *names, size_t count, bs_catalog *out,
                           bs_error *err);

@@ -1,8 +1,9 @@
 #include "core/volume_tracking.h"
 
-#include "conf/data_dirs.h"
+#include "core/configured_volumes.h"
 #include "core/disk_call.h"
 #include "core/volume_names.h"
+#include "core/volume_reading.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,13 +20,6 @@ struct absence {
     bs_error cause;
 };
 
-/* What was read at one path. */
-struct reading {
-    bs_tracked_volume tracked;
-    bool is_unversioned; /* It has blocks and no VERSION, and no DataNode is in the middle of an upgrade. */
-    bs_error layout_error, lock_error; /* Their status is BS_OK if there was none. */
-};
-
 /* Planning reads the disks, so it works on a copy of the catalog, outside any transaction. The result is
  * stored only if nobody has changed the list of volumes in the meantime. */
 struct plan {
@@ -33,78 +27,29 @@ struct plan {
     bs_catalog catalog;
     int64_t generation;
     bool differs;
-    bs_data_dirs configured;
-    bs_set configured_hashes; /* Of those paths, and of what they have been resolved to. */
+    bs_configured_volumes configured;
     bs_strings paths;
     bs_set path_hashes;
-    struct reading *readings; /* One for each path. */
+    bs_volume_reading *readings; /* One for each path. */
     bs_tracked_volumes volumes;
     BS_ARRAY(struct absence) absences;
 };
 
-static bs_status read_volume(const char *path, bool is_plain, struct reading *out, bs_error *err)
-{
-    bs_layout *layout = &out->tracked.layout;
-    bs_status status =
-        (is_plain ? bs_layout_of_plain_folder : bs_layout_read)(path, layout, &out->layout_error);
-    out->layout_error.status = status;
-    if (status == BS_OK) {
-        bs_layout_stat_trees(layout);
-        out->lock_error.status = bs_lock_query(path, &out->tracked.holder, &out->lock_error);
-        out->is_unversioned =
-            !is_plain && layout->version.layout == BS_LAYOUT_PLAIN && !bs_layout_is_in_transition(layout);
-    }
-    return status == BS_NO_MEMORY ? bs_fail_memory(err) : BS_OK;
-}
-
 static bs_status read_planned(void *payload, size_t index, bs_error *err)
 {
     const struct plan *plan = payload;
-    return read_volume(plan->paths.items[index], plan->job->is_for_loose_files, &plan->readings[index], err);
-}
-
-struct side_reading {
-    const char *path;
-    struct reading *out;
-};
-
-static bs_status read_side(void *payload, size_t index, bs_error *err)
-{
-    (void)index;
-    const struct side_reading *side = payload;
-    return read_volume(side->path, false, side->out, err);
-}
-
-/* Reads a volume that is not the job's own, so a stall is an error and no finding. */
-static bs_status read_other_volume(bs_store *store, const char *path, struct reading *out, bs_error *err)
-{
-    bs_job job = BS_JOB(.store = store);
-    *out = (struct reading){ 0 };
-    bs_status status =
-        bs_for_each_volume(&job, &path, 1, read_side, &(struct side_reading){ path, out }, err);
-    if (status == BS_OK && bs_job_is_stalled(&job, 0, path))
-        status = bs_job_fail_stalled(&job, path, err);
-    bs_layout_free(&out->tracked.layout);
-    bs_job_finish(&job);
-    return status;
-}
-
-static bs_volume_info *tracked_at(const struct plan *plan, const char *path)
-{
-    BS_EACH (bs_volume_info, volume, &plan->catalog.volumes)
-        if (volume->status != BS_VOLUME_RETIRED && strcmp(volume->path, path) == 0)
-            return volume;
-    return NULL;
+    return bs_volume_read(plan->paths.items[index], plan->job->is_for_loose_files, &plan->readings[index],
+                          err);
 }
 
 /* The tracked volume at the layout's path, or at another path of the same directory. */
 static bs_volume_info *tracked_in_directory(const struct plan *plan, const bs_layout *layout)
 {
-    bs_volume_info *found = tracked_at(plan, layout->path);
+    bs_volume_info *found = bs_volume_tracked_at(&plan->catalog, layout->path);
     for (size_t i = 0; i < plan->paths.count && found == NULL; i++) {
         const bs_layout *other = &plan->readings[i].tracked.layout;
         if (other->device == layout->device && other->inode == layout->inode)
-            found = tracked_at(plan, plan->paths.items[i]);
+            found = bs_volume_tracked_at(&plan->catalog, plan->paths.items[i]);
     }
     BS_EACH (bs_volume_info, volume, &plan->catalog.volumes)
         if (found == NULL && volume->status != BS_VOLUME_RETIRED &&
@@ -125,9 +70,9 @@ static bs_status find_moved(const struct plan *plan, const bs_layout *layout, bs
     BS_EACH (bs_volume_info, volume, &plan->catalog.volumes) {
         if (*out != NULL || strcmp(volume->storage_id, layout->version.storage_id) != 0)
             continue;
-        struct reading old;
+        bs_volume_reading old;
         bs_error cause;
-        bs_status status = read_other_volume(plan->job->store, volume->path, &old, &cause);
+        bs_status status = bs_volume_read_guarded(plan->job->store, volume->path, &old, &cause);
         if (status == BS_OK && (status = old.layout_error.status) != BS_OK)
             cause = old.layout_error;
         if (status == BS_NO_MEMORY || status == BS_IO) {
@@ -184,70 +129,14 @@ bool bs_volume_describe(const bs_layout *layout, bs_volume_info *volume)
     return differs;
 }
 
-static bool is_configured(const struct plan *plan, const char *path)
-{
-    return bs_set_has(&plan->configured_hashes, bs_path_hash(path));
-}
-
-static bs_status add_configured(struct plan *plan, const bs_strings *paths, bs_error *err)
-{
-    BS_EACH (char *, path, paths)
-        if (!bs_set_add(&plan->configured_hashes, bs_path_hash(*path)))
-            return bs_fail_memory(err);
-    return BS_OK;
-}
-
-/* A volume keeps its type when a later job runs without the configuration. */
-static void set_storage_type(struct plan *plan, bs_volume_info *volume)
-{
-    for (size_t i = 0; i < plan->configured.paths.count; i++)
-        if (strcmp(plan->configured.paths.items[i], volume->path) == 0) {
-            plan->differs |= volume->storage_type != plan->configured.types[i];
-            volume->storage_type = plan->configured.types[i];
-        }
-}
-
-/* A configured path may be a link to one of the plan's. Resolving it touches its disk, so that is done only
- * for the less usual storage types, and only if some path is not configured as it stands. */
-static bs_status resolve_configured(struct plan *plan, bs_error *err)
-{
-    bs_strings *configured = &plan->configured.paths;
-    bool all_are_configured = true;
-    BS_EACH (char *, path, &plan->paths)
-        all_are_configured &= configured->count == 0 || bs_strings_contain(configured, *path);
-    bs_job job = BS_JOB(.store = plan->job->store, .timeout_ms = plan->job->timeout_ms);
-    bs_status status = BS_OK;
-    for (size_t i = 0; i < configured->count && !all_are_configured && status != BS_NO_MEMORY; i++)
-        if (plan->configured.types[i] != BS_STORAGE_DISK)
-            status = bs_resolve_volume_paths(&job, &(bs_strings){ &configured->items[i], 1, 1 }, err);
-    bs_job_finish(&job);
-    return status == BS_NO_MEMORY ? status : add_configured(plan, configured, err);
-}
-
-static bs_lock_holder refine_holder(bs_store *store, const bs_volume_info *volume, bs_lock_holder of_lock)
-{
-    if (bs_write_tracker_owns(&store->tracker, volume->number))
-        return BS_HOLDER_THIS_STORE;
-    return of_lock == BS_HOLDER_STORE && volume->owned ? BS_HOLDER_PEER_STORE : of_lock;
-}
-
-bs_status bs_volume_holder(bs_store *store, const bs_volume_info *volume, bs_lock_holder *out, bs_error *err)
-{
-    struct reading reading;
-    bs_status status = read_other_volume(store, volume->path, &reading, err);
-    *out = refine_holder(store, volume, reading.tracked.holder);
-    return status == BS_OK && reading.lock_error.status != BS_OK ? bs_fail_with(err, &reading.lock_error)
-                                                                 : status;
-}
-
 /* Matches the disk that was read to a volume. Its number stays 0 if the plan already has that volume. */
-static bs_status identify(struct plan *plan, struct reading *reading, bs_error *err)
+static bs_status identify(struct plan *plan, bs_volume_reading *reading, bs_error *err)
 {
     bs_tracked_volume *tracked = &reading->tracked;
     bs_layout *layout = &tracked->layout;
     bs_volume_info *here = tracked_in_directory(plan, layout), *volume = here;
-    if (here != NULL && is_configured(plan, layout->path)) /* It may be tracked under another path. */
-        BS_TRY(add_configured(plan, &(bs_strings){ &(char *){ here->path }, 1, 1 }, err));
+    if (here != NULL && bs_configured_has(&plan->configured, layout->path))
+        BS_TRY(bs_configured_add_alias(&plan->configured, here->path, err));
     if (here != NULL && bs_tracked_volumes_find(&plan->volumes, here->number) != NULL)
         return BS_OK;
     if (here != NULL && here->layout != BS_LAYOUT_PLAIN && layout->version.layout == BS_LAYOUT_PLAIN)
@@ -271,14 +160,14 @@ static bs_status identify(struct plan *plan, struct reading *reading, bs_error *
         BS_TRY(add_volume(plan, &volume, err));
     plan->differs |= bs_volume_describe(layout, volume);
     set_status(plan, volume, BS_VOLUME_ONLINE);
-    set_storage_type(plan, volume);
+    plan->differs |= bs_configured_set_type(&plan->configured, volume);
     tracked->storage_type = volume->storage_type;
     tracked->number = volume->number;
-    tracked->holder = refine_holder(plan->job->store, volume, tracked->holder);
+    tracked->holder = bs_volume_refine_holder(plan->job->store, volume, tracked->holder);
     return BS_OK;
 }
 
-static bs_status add_tracked(struct plan *plan, struct reading *reading, bs_error *err)
+static bs_status add_tracked(struct plan *plan, bs_volume_reading *reading, bs_error *err)
 {
     if (reading->layout_error.status != BS_OK)
         return bs_fail_with(err, &reading->layout_error);
@@ -293,13 +182,13 @@ static bs_status add_tracked(struct plan *plan, struct reading *reading, bs_erro
     return BS_OK;
 }
 
-static bs_status plan_path(struct plan *plan, const char *path, struct reading *reading, bs_error *err)
+static bs_status plan_path(struct plan *plan, const char *path, bs_volume_reading *reading, bs_error *err)
 {
     bs_error cause;
     bs_status status = bs_job_is_stalled(plan->job, 0, path) ? BS_OK : add_tracked(plan, reading, &cause);
     if (status == BS_OK)
         return BS_OK;
-    bool is_tracked = tracked_at(plan, path) != NULL;
+    bool is_tracked = bs_volume_tracked_at(&plan->catalog, path) != NULL;
     if (status == BS_NO_MEMORY || (status == BS_INVALID && !is_tracked))
         return bs_fail_with(err, &cause);
 
@@ -330,11 +219,10 @@ static bs_status resolve_and_read_paths(struct plan *plan, bs_error *err)
     plan->paths = (bs_strings){ 0 };
     bool was_configured[BS_MAX_DATA_DIRS] = { false };
     for (size_t i = 0; i < BS_MIN(given.count, BS_MAX_DATA_DIRS); i++)
-        was_configured[i] = bs_strings_contain(&plan->configured.paths, given.items[i]);
+        was_configured[i] = bs_strings_contain(&plan->configured.dirs.paths, given.items[i]);
     bs_status status = bs_resolve_volume_paths(plan->job, &given, err);
     for (size_t i = 0; i < BS_MIN(given.count, BS_MAX_DATA_DIRS) && status == BS_OK; i++)
-        status =
-            was_configured[i] ? add_configured(plan, &(bs_strings){ &given.items[i], 1, 1 }, err) : BS_OK;
+        status = was_configured[i] ? bs_configured_add_alias(&plan->configured, given.items[i], err) : BS_OK;
     for (size_t i = 0; i < given.count && status == BS_OK; i++)
         status = bs_set_add(&plan->path_hashes, bs_path_hash(given.items[i]))
                      ? add_path(plan, given.items[i], err)
@@ -349,8 +237,8 @@ static bs_status resolve_and_read_paths(struct plan *plan, bs_error *err)
 
 static bs_status add_default_paths(struct plan *plan, bs_error *err)
 {
-    for (size_t i = 0; i < plan->configured.paths.count; i++)
-        BS_TRY(add_path(plan, plan->configured.paths.items[i], err));
+    for (size_t i = 0; i < plan->configured.dirs.paths.count; i++)
+        BS_TRY(add_path(plan, plan->configured.dirs.paths.items[i], err));
 
     BS_EACH (const bs_volume_info, volume, &plan->catalog.volumes)
         if (volume->status != BS_VOLUME_RETIRED)
@@ -378,20 +266,20 @@ static bs_status make_plan(struct plan *plan, const char *const *paths, size_t c
     BS_TRY(bs_catalog_fetch(store->index, &plan->catalog, &header, err));
     plan->generation = header.generation;
     /* With named volumes, the configuration supplies only storage types, so an error in it is ignored. */
-    bs_status status = bs_data_dirs_read(bs_job_conf(plan->job), &plan->configured, err);
+    bs_status status = bs_data_dirs_read(bs_job_conf(plan->job), &plan->configured.dirs, err);
     BS_TRY(count == 0 || status == BS_NO_MEMORY ? status : BS_OK);
     for (size_t i = 0; i < count; i++)
         BS_TRY(add_path(plan, paths[i], err));
     if (count == 0)
         BS_TRY(add_default_paths(plan, err));
     BS_TRY(resolve_and_read_paths(plan, err));
-    BS_TRY(resolve_configured(plan, err));
+    BS_TRY(bs_configured_resolve(&plan->configured, plan->job, &plan->paths, err));
     for (size_t i = 0; i < plan->paths.count; i++)
         BS_TRY(plan_path(plan, plan->paths.items[i], &plan->readings[i], err));
 
     /* Only now is it known which of the absent volumes have merely moved. */
     BS_EACH (const struct absence, absence, &plan->absences) {
-        bs_volume_info *volume = tracked_at(plan, absence->path);
+        bs_volume_info *volume = bs_volume_tracked_at(&plan->catalog, absence->path);
         if (volume != NULL && absence->problem == BS_PROBLEM_OFFLINE)
             set_status(plan, volume, BS_VOLUME_OFFLINE);
     }
@@ -402,74 +290,27 @@ static bs_status make_plan(struct plan *plan, const char *const *paths, size_t c
     return bs_txn_end(&txn, store_plan(&txn, plan));
 }
 
-/* Whether the volume's path has been taken out of dfs.datanode.data.dir, as in a hot swap. A volume that the
- * user names belongs to the node, unless a configuration once named it. */
-static bool has_departed(const struct plan *plan, const bs_volume_info *volume, bool are_named)
-{
-    if (plan->configured.paths.count == 0 || is_configured(plan, volume->path) ||
-        (are_named && volume->storage_type == BS_STORAGE_UNKNOWN &&
-         bs_strings_contain(&plan->paths, volume->path)))
-        return false;
-    /* The configuration must be this node's. With named volumes it must also give real paths: if all were
-     * links, resolving them would touch every disk. */
-    BS_EACH (const bs_volume_info, other, &plan->catalog.volumes)
-        if (bs_volumes_share_node(volume, other) &&
-            (are_named ? bs_strings_contain(&plan->configured.paths, other->path)
-                       : is_configured(plan, other->path)))
-            return true;
-    return false;
-}
-
-static bool is_tracked_or_named(const struct plan *plan, const char *path)
-{
-    return tracked_at(plan, path) != NULL || bs_strings_contain(&plan->paths, path);
-}
-
-/* Resolves the configured paths that match no volume, since one may be a link to a volume that seems to have
- * departed. */
-static bs_status resolve_unmatched(struct plan *plan, bs_error *err)
-{
-    bs_strings unmatched = { 0 };
-    bs_status status = BS_OK;
-    BS_EACH (char *, path, &plan->configured.paths)
-        if (!is_tracked_or_named(plan, *path) && !bs_strings_add(&unmatched, *path))
-            status = bs_fail_memory(err);
-    bs_job job = BS_JOB(.store = plan->job->store, .timeout_ms = plan->job->timeout_ms);
-    if (status == BS_OK && unmatched.count > 0 && bs_resolve_volume_paths(&job, &unmatched, NULL) == BS_OK)
-        status = add_configured(plan, &unmatched, err);
-    bs_job_finish(&job);
-    bs_strings_clear(&unmatched);
-    return status;
-}
-
 static bs_status apply_configuration(struct plan *plan, bool are_named, bs_error *err)
 {
     bs_job *job = plan->job;
-    bs_set_free(&job->departed);
+    BS_TRY(bs_configured_find_departed(&plan->configured, job, &plan->catalog,
+                                       are_named ? &plan->paths : NULL, err));
     bs_dir_set_clear(&job->unversioned);
-    bool any_departed = false;
-    BS_EACH (const bs_volume_info, volume, &plan->catalog.volumes)
-        any_departed |= are_named && volume->status == BS_VOLUME_ONLINE && has_departed(plan, volume, true);
-    if (any_departed)
-        BS_TRY(resolve_unmatched(plan, err));
     BS_EACH (bs_tracked_volume, tracked, &plan->volumes)
-        tracked->is_configured = is_configured(plan, tracked->layout.path);
+        tracked->is_configured = bs_configured_has(&plan->configured, tracked->layout.path);
     for (size_t i = 0; i < plan->paths.count; i++) {
-        const bs_volume_info *volume = tracked_at(plan, plan->paths.items[i]);
-        if (plan->readings[i].is_unversioned && is_configured(plan, plan->paths.items[i]))
-            BS_TRY(bs_dir_set_add(&job->unversioned, volume != NULL ? volume->number : 0,
-                                  plan->paths.items[i], err));
+        const char *path = plan->paths.items[i];
+        const bs_volume_info *volume = bs_volume_tracked_at(&plan->catalog, path);
+        if (plan->readings[i].is_unversioned && bs_configured_has(&plan->configured, path))
+            BS_TRY(bs_dir_set_add(&job->unversioned, volume != NULL ? volume->number : 0, path, err));
     }
-    BS_EACH (const bs_volume_info, volume, &plan->catalog.volumes)
-        if (has_departed(plan, volume, are_named) && !bs_set_add(&job->departed, volume->number))
-            return bs_fail_memory(err);
     return BS_OK;
 }
 
 static void add_findings(const struct plan *plan)
 {
     BS_EACH (const struct absence, absence, &plan->absences) {
-        const bs_volume_info *volume = tracked_at(plan, absence->path);
+        const bs_volume_info *volume = bs_volume_tracked_at(&plan->catalog, absence->path);
         bs_finding_data where = { .volume = volume != NULL ? volume->number : 0,
                                   .volume_path = absence->path,
                                   .directory = "" };
@@ -501,9 +342,8 @@ bs_status bs_tracked_volumes_open(bs_job *job, const char *const *paths, size_t 
             bs_layout_free(&plan.readings[i].tracked.layout);
         free(plan.readings);
         bs_set_free(&plan.path_hashes);
-        bs_set_free(&plan.configured_hashes);
         free(plan.absences.items);
-        bs_strings_clear(&plan.configured.paths);
+        bs_configured_free(&plan.configured);
         bs_strings_clear(&plan.paths);
         bs_catalog_free(&plan.catalog);
     }

@@ -38,7 +38,7 @@ static inline bs_finding_data bs_finding_in(const bs_tracked_volume *volume, con
                               .pool = bs_layout_pool_of(&volume->layout, directory) };
 }
 
-/* Finds out who holds the lock of a tracked volume now. */
+/* Finds out who holds the lock of a tracked volume now (volume_reading.c). */
 bs_status bs_volume_holder(bs_store *store, const bs_volume_info *volume, bs_lock_holder *out, bs_error *err);
 
 /* Sets the fields of `volume` that come from the layout. Returns whether any of them changed. */
