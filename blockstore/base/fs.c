@@ -105,7 +105,8 @@ ssize_t bs_fs_list(int fd, void *buffer, size_t size)
 {
     void *target = bs_worker_buffer(buffer, &size);
     bs_worker_begin_call("");
-    int got = end_call(TEMP_FAILURE_RETRY(getdents64(fd, target, size)));
+    /* glibc has a wrapper only since 2.30. */
+    int got = end_call(TEMP_FAILURE_RETRY(syscall(SYS_getdents64, fd, target, size)));
     if (got > 0 && target != buffer)
         memcpy(buffer, target, (size_t)got);
     return got;
@@ -253,18 +254,19 @@ int bs_fs_mkdir(int at, const char *path, mode_t mode)
     return outcome(mkdirat(at, path, mode));
 }
 
-#if defined(SYS_openat2) && __has_include(<linux/openat2.h>)
-#include <linux/openat2.h>
+/* From openat2(2). A build with older kernel headers must still use the call on a kernel that has it. */
+enum {
+    OPENAT2 = 437, /* On every architecture but Alpha and MIPS. */
+    NO_SYMLINKS = 0x04
+};
 
 static int open_at_once(int at, const char *path)
 {
-    struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
-    long fd = TEMP_FAILURE_RETRY(syscall(SYS_openat2, at, path, &how, sizeof how));
-    return fd < 0 ? -errno : (int)fd;
+    struct {
+        uint64_t flags, mode, resolve;
+    } how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = NO_SYMLINKS };
+    return outcome(TEMP_FAILURE_RETRY(syscall(OPENAT2, at, path, &how, sizeof how)));
 }
-#else
-#define open_at_once(at, path) (-ENOSYS)
-#endif
 
 static int open_one_name(int at, const char *name)
 {
