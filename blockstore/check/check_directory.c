@@ -1,5 +1,5 @@
 /* The findings that one directory's names and sizes reveal. */
-#include "block/pair.h"
+#include "block/synced_tail.h"
 #include "check/check.h"
 #include "check/halves.h"
 #include "check/unusable.h"
@@ -144,15 +144,17 @@ static bs_status check_tail(struct inspection *inspection, const char *data, con
     bs_status status = bs_pair_open(path_of(inspection, data, data_path),
                                     path_of(inspection, meta, meta_path), &pair, &cause);
     if (status == BS_OK)
-        status = bs_pair_valid_length(&pair, &finding->valid_length, &cause);
+        status = bs_pair_limit_as_recovered(&pair, &cause);
     add_to_fingerprint(inspection, &pair.data);
     bs_pair_close(&pair);
     if (status != BS_OK && status != BS_CORRUPT)
         return handle_read_error(inspection, status, data, &cause);
-    finding->block.length = pair.length;
+    finding->block.length = pair.data.st_size;
+    finding->valid_length = status == BS_OK ? pair.length : 0;
     finding->is_warning = true;
-    return finding->valid_length == pair.length ? BS_OK
-                                                : report_if_confirmed(inspection, BS_PROBLEM_TORN, data);
+    return finding->valid_length == finding->block.length
+               ? BS_OK
+               : report_if_confirmed(inspection, BS_PROBLEM_TORN, data);
 }
 
 /* Caches where the previous id belongs. An id's low byte does not affect its directory. */

@@ -1,7 +1,7 @@
 #include "check/read_replica.h"
 
 #include "base/clock.h"
-#include "block/pair.h"
+#include "block/synced_tail.h"
 #include "check/page_cache.h"
 #include "check/recheck.h"
 
@@ -32,6 +32,7 @@ struct pass {
     bool data_is_prefetched, meta_is_prefetched;
     char data_path[PATH_MAX], meta_path[PATH_MAX];
     bs_pair pair;
+    bs_synced_tail lost_tail; /* Stands in for the CRC of the last chunk; or none. */
     bs_chunker chunker;
     int64_t offset;
     int64_t by_sectors_until; /* A piece that ends here has failed, and is read again a sector at a time. */
@@ -113,6 +114,8 @@ static bs_status check_piece(struct pass *pass, size_t size, bs_error *err)
     if (chunker.offset == pass->result->length && chunker.offset % chunk_size != 0)
         verifier->computed[count++] = htobe32(chunker.partial);
     BS_TRY(bs_pair_read_crcs(&pass->pair, first, verifier->stored, &count, err));
+    if (chunker.offset == pass->lost_tail.length && count > 0)
+        verifier->stored[count - 1] = htobe32(pass->lost_tail.crc);
     pass->chunker = chunker;
     if (memcmp(verifier->stored, verifier->computed, count * BS_CRC_SIZE) == 0)
         return BS_OK;
@@ -237,6 +240,17 @@ static bs_status check_sizes(const struct pass *pass, bs_error *err)
     return bs_pair_has_surplus_crc(pair) && !was_longer ? BS_OK : bs_pair_check_size(pair, err);
 }
 
+/* An unfinished replica is read as far as crash recovery would keep it. */
+static bs_status find_recovered_length(struct pass *pass, bs_error *err)
+{
+    bs_pair recovered = pass->pair;
+    BS_TRY(bs_pair_limit_as_recovered(&recovered, err));
+    pass->result->length = recovered.length;
+    if (recovered.has_tail_crc)
+        pass->lost_tail = (bs_synced_tail){ recovered.length, recovered.tail_crc };
+    return BS_OK;
+}
+
 /* Reads the meta's header, and checks the sizes of both files. */
 static bs_status begin(struct pass *pass, bs_error *err)
 {
@@ -258,8 +272,7 @@ static bs_status begin(struct pass *pass, bs_error *err)
               status = header;
     bs_pair_apply_storage_type(pair, pass->storage_type);
     if (header == BS_OK)
-        status =
-            is_finalized ? check_sizes(pass, &cause) : bs_pair_valid_length(pair, &result->length, &cause);
+        status = is_finalized ? check_sizes(pass, &cause) : find_recovered_length(pass, &cause);
     if (status != BS_OK && status != BS_CORRUPT)
         return bs_fail_with(err, &cause);
     if (status == BS_CORRUPT && is_finalized) {

@@ -1,7 +1,7 @@
 #include "evacuate/transfer.h"
 
 #include "base/worker.h"
-#include "write/files.h"
+#include "block/synced_tail.h"
 
 #include <string.h>
 

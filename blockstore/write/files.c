@@ -179,10 +179,3 @@ bs_status bs_write_files_find_valid_length(bs_write_files *files, bs_error *err)
     BS_TRY(bs_write_files_stat(files, err));
     return bs_pair_valid_length(&files->pair, &files->pair.length, err);
 }
-
-int bs_copy_synced_tail(int from_fd, int to_fd)
-{
-    char value[32];
-    ssize_t size = bs_fs_get_attribute(from_fd, BS_SYNCED_TAIL_ATTRIBUTE, value, sizeof value);
-    return size > 0 ? bs_fs_set_attribute(to_fd, BS_SYNCED_TAIL_ATTRIBUTE, value, (size_t)size) : 0;
-}

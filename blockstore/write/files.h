@@ -2,15 +2,9 @@
 #ifndef BS_WRITE_FILES_H
 #define BS_WRITE_FILES_H
 
-#include "block/pair.h"
+#include "block/synced_tail.h"
 #include "index/record.h"
 #include "write/dataset.h"
-
-/* See synced_tail.h. A copy of a meta keeps it. */
-#define BS_SYNCED_TAIL_ATTRIBUTE "user.blockstore.synced"
-
-/* Gives one meta that attribute of another, if it has it. Returns 0 or a negated errno. */
-int bs_copy_synced_tail(int from_fd, int to_fd);
 
 typedef struct bs_write_files {
     bs_write_dir *dir;

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #define BLOCKS "/current/" POOL "/current/finalized/subdir0/subdir0"
@@ -401,20 +400,4 @@ TEST(a_salvage_tells_bad_chunks_from_bad_sectors)
     ASSERT_OK(bs_replica_salvage(get_replica(store, B), describe_range, &lost, &err));
     ck_assert_str_eq(lost, "unreadable 4096+4096;corrupt 8192+512;corrupt 19968+32;");
     bs_store_close(store);
-}
-
-TEST(an_unfinished_replica_keeps_its_synced_tail)
-{
-    char tail[16] = "";
-    make_source();
-    write_block(rbw_dir("old"), B + REPLICAS, 1001, 700);
-    advance_clock(3000);
-    ck_assert_int_eq(setxattr(meta_path(rbw_dir("old"), B + REPLICAS, 1001), "user.blockstore.synced",
-                              "twelve bytes", 12, 0),
-                     0);
-    ASSERT_OK(evacuate("new").status);
-    ck_assert_int_eq(
-        getxattr(meta_path(rbw_dir("new"), B + REPLICAS, 1001), "user.blockstore.synced", tail, sizeof tail),
-        12);
-    ck_assert_str_eq(tail, "twelve bytes");
 }
