@@ -2,15 +2,11 @@
 
 #include <errno.h>
 
-enum {
-    MAX_DEPTH = 64 /* Each level takes 36 KiB of stack. */
-};
-
 static int walk(int at, const char *name, const char *path, bs_dir_walk_fn *visit, void *payload, int depth)
 {
     char inner[PATH_MAX];
     bs_dir_reader reader;
-    if (depth > MAX_DEPTH)
+    if (depth > BS_MAX_WALK_DEPTH)
         return -ENAMETOOLONG;
     bs_dir_reader_init(&reader, bs_fs_open(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0));
     int result = reader.fd < 0 ? reader.fd : 0;

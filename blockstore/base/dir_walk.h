@@ -4,6 +4,10 @@
 
 #include "base/file.h"
 
+enum {
+    BS_MAX_WALK_DEPTH = 64 /* Each level takes a descriptor, and 36 KiB of stack. */
+};
+
 typedef struct bs_dir_walk_entry {
     int directory_fd;
     const char *name;

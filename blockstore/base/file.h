@@ -1,4 +1,4 @@
-/* Paths, small files and directories, on top of the seam. */
+/* Paths, small files and directories, on top of base/fs.h. */
 #ifndef BS_BASE_FILE_H
 #define BS_BASE_FILE_H
 

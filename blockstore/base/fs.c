@@ -155,13 +155,22 @@ int64_t bs_fs_disk_offset(int fd)
     return result < 0 ? result : (int64_t)(map->fm_extents[0].fe_physical & INT64_MAX);
 }
 
+/* Linux writes less than 2 GiB at once, so the count fits. */
+static int write_some(int fd, const void *data, size_t size, int64_t offset)
+{
+    void *source = bs_worker_buffer((void *)data, &size);
+    if (source != data)
+        memcpy(source, data, size);
+    bs_worker_begin_call("");
+    return end_call(TEMP_FAILURE_RETRY(pwrite(fd, source, size, offset)));
+}
+
 int bs_fs_write(int fd, const void *data, size_t size, int64_t offset)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t put =
-            TEMP_FAILURE_RETRY(pwrite(fd, (const char *)data + done, size - done, offset + (off_t)done));
+        int put = write_some(fd, (const char *)data + done, size - done, offset + (int64_t)done);
         if (put < 0)
-            return -errno;
+            return put;
         done += (size_t)put;
     }
     return 0;
@@ -169,12 +178,14 @@ int bs_fs_write(int fd, const void *data, size_t size, int64_t offset)
 
 int bs_fs_truncate(int fd, int64_t size)
 {
-    return outcome(TEMP_FAILURE_RETRY(ftruncate(fd, size)));
+    bs_worker_begin_call("");
+    return end_call(TEMP_FAILURE_RETRY(ftruncate(fd, size)));
 }
 
 void bs_fs_start_writeback(int fd, int64_t offset, int64_t size)
 {
-    sync_file_range(fd, offset, size, SYNC_FILE_RANGE_WRITE);
+    bs_worker_begin_call("");
+    end_call(sync_file_range(fd, offset, size, SYNC_FILE_RANGE_WRITE));
 }
 
 int bs_fs_sync(int fd)
@@ -185,7 +196,8 @@ int bs_fs_sync(int fd)
 
 int bs_fs_sync_all(int fd)
 {
-    return outcome(syncfs(fd));
+    bs_worker_begin_call("");
+    return end_call(syncfs(fd));
 }
 
 int bs_fs_measure(int fd, bs_fs_size *out)
@@ -209,19 +221,25 @@ int64_t bs_fs_space(int fd)
 
 int bs_fs_chown(int at, const char *path, uid_t user, gid_t group)
 {
-    return outcome(fchownat(at, path, user, group, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
+    return end_call(
+        fchownat(at, bs_worker_begin_call(path), user, group, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH));
 }
 
 int bs_fs_chmod(int fd, mode_t mode)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd); /* fchmod() refuses an O_PATH descriptor. */
-    return outcome(chmod(path, mode));
+    return end_call(chmod(bs_worker_begin_call(path), mode));
 }
 
 int bs_fs_set_attribute(int fd, const char *name, const void *value, size_t size)
 {
-    return outcome(value != NULL ? fsetxattr(fd, name, value, size, 0) : fremovexattr(fd, name));
+    if (value == NULL)
+        return end_call(fremovexattr(fd, bs_worker_begin_call(name)));
+    void *source = bs_worker_buffer((void *)value, &size);
+    if (source != value)
+        memcpy(source, value, size);
+    return end_call(fsetxattr(fd, bs_worker_begin_call(name), source, size, 0));
 }
 
 ssize_t bs_fs_get_attribute(int fd, const char *name, void *value, size_t size)
@@ -235,23 +253,23 @@ ssize_t bs_fs_get_attribute(int fd, const char *name, void *value, size_t size)
 
 int bs_fs_set_mtime(int at, const char *path, struct timespec mtime)
 {
-    return outcome(
-        utimensat(at, path, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, mtime }, AT_SYMLINK_NOFOLLOW));
+    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, mtime };
+    return end_call(utimensat(at, bs_worker_begin_call(path), times, AT_SYMLINK_NOFOLLOW));
 }
 
 int bs_fs_rename(int at, const char *from, const char *to)
 {
-    return outcome(renameat(at, from, at, to));
+    return bs_fs_rename_between(at, from, at, to);
 }
 
 int bs_fs_unlink(int at, const char *path, int flags)
 {
-    return outcome(unlinkat(at, path, flags));
+    return end_call(unlinkat(at, bs_worker_begin_call(path), flags));
 }
 
 int bs_fs_mkdir(int at, const char *path, mode_t mode)
 {
-    return outcome(mkdirat(at, path, mode));
+    return end_call(mkdirat(at, bs_worker_begin_call(path), mode));
 }
 
 /* From openat2(2). A build with older kernel headers must still use the call on a kernel that has it. */
@@ -295,21 +313,28 @@ static int open_name_by_name(int at, const char *path)
 int bs_fs_open_without_links(int at, const char *path)
 {
     /* openat2() came with Linux 5.6. A seccomp filter that does not know it may answer EPERM. */
+    path = bs_worker_begin_call(path);
     int fd = open_at_once(at, path);
-    return fd == -ENOSYS || fd == -EPERM ? open_name_by_name(at, path) : fd;
+    if (fd == -ENOSYS || fd == -EPERM)
+        fd = open_name_by_name(at, path);
+    bs_worker_end_call(fd);
+    return fd;
 }
 
 int bs_fs_rename_between(int from_at, const char *from, int to_at, const char *to)
 {
-    return renameat(from_at, from, to_at, to) == 0 ? 0 : -errno;
+    to = bs_worker_second_path(to);
+    return end_call(renameat(from_at, bs_worker_begin_call(from), to_at, to));
 }
 
 int bs_fs_rename_new(int from_at, const char *from, int to_at, const char *to)
 {
-    return outcome(renameat2(from_at, from, to_at, to, RENAME_NOREPLACE));
+    to = bs_worker_second_path(to);
+    return end_call(renameat2(from_at, bs_worker_begin_call(from), to_at, to, RENAME_NOREPLACE));
 }
 
 int bs_fs_link_between(int from_at, const char *from, int to_at, const char *to)
 {
-    return linkat(from_at, from, to_at, to, 0) == 0 ? 0 : -errno;
+    to = bs_worker_second_path(to);
+    return end_call(linkat(from_at, bs_worker_begin_call(from), to_at, to, 0));
 }

@@ -1,6 +1,6 @@
-/* The one seam for file system calls. Each returns a negated errno on failure and retries EINTR.
+/* Every file system call of the library. Each returns a negated errno on failure and retries EINTR.
  * The tests wrap these at link time to inject faults and races, so fs.c holds nothing else.
- * On a worker, the calls that only read, and bs_fs_sync(), may never return: see base/worker.h. */
+ * On a worker, any of them may never return: see base/worker.h. */
 #ifndef BS_BASE_FS_H
 #define BS_BASE_FS_H
 

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/dir_walk.h"
 #include "base/thread.h"
 
 #include <limits.h>
@@ -16,7 +17,7 @@
 #define ABANDONED UINT64_MAX
 
 enum {
-    MAX_DESCRIPTORS = 8,
+    MAX_DESCRIPTORS = BS_MAX_WALK_DEPTH + 8, /* A walk keeps each level open. */
     ALIGNMENT = 64,
     BUFFER_SIZE = 32 << 10
 };
@@ -34,6 +35,7 @@ struct bs_worker {
 
     /* The thread's. */
     const char *volume;
+    _Atomic dev_t written_device;
     uint64_t current_call;
     bs_worker_cleanup *cleanup;
     int descriptors[MAX_DESCRIPTORS];
@@ -45,7 +47,7 @@ struct bs_worker {
     int64_t stuck_since_ms;
     char stuck_volume[PATH_MAX];
 
-    char path[PATH_MAX + 1]; /* A longer one is still too long when it is cut to this. */
+    char path[PATH_MAX + 1], second_path[PATH_MAX + 1]; /* A longer one is still too long when it is cut. */
     _Alignas(ALIGNMENT) char buffer[BUFFER_SIZE];
     _Alignas(ALIGNMENT) char memory[];
 };
@@ -79,8 +81,7 @@ static void follow_forks(void)
     pthread_atfork(lock_stuck, unlock_stuck, forget_stuck);
 }
 
-/* A job may have hundreds of workers. Mapped memory costs only the pages that each uses, and is given back.
- */
+/* A job may have hundreds of workers. Mapped memory costs only the pages in use, and is given back. */
 bs_worker *bs_worker_new(size_t memory_size)
 {
     bs_worker *worker =
@@ -130,6 +131,11 @@ bool bs_worker_is_in_same_call(bs_worker *worker)
     return worker->seen_count == before && before % 2 == 1;
 }
 
+dev_t bs_worker_written_device(const bs_worker *worker)
+{
+    return worker->written_device;
+}
+
 const char *bs_worker_abandon(bs_worker *worker, int64_t waited_ms)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -176,13 +182,20 @@ bool bs_is_worker(void)
     return self != NULL;
 }
 
-const char *bs_worker_guard(const char *volume)
+const char *bs_worker_guard_writes(const char *volume, dev_t device)
 {
     if (self == NULL)
         return NULL;
     const char *before = self->volume;
     self->volume = volume;
+    /* The beginning of the next call publishes it. */
+    atomic_store_explicit(&self->written_device, device, memory_order_relaxed);
     return before;
+}
+
+const char *bs_worker_guard(const char *volume)
+{
+    return bs_worker_guard_writes(volume, 0);
 }
 
 static bs_worker *guarded_self(void)
@@ -211,12 +224,24 @@ void bs_worker_forget_descriptor(int fd)
             self->descriptors[i] = self->descriptors[--self->descriptor_count];
 }
 
+static const char *copy_path(char out[PATH_MAX + 1], const char *path)
+{
+    *(char *)mempcpy(out, path, strnlen(path, PATH_MAX)) = '\0';
+    return out;
+}
+
+const char *bs_worker_second_path(const char *path)
+{
+    bs_worker *worker = guarded_self();
+    return worker != NULL ? copy_path(worker->second_path, path) : path;
+}
+
 const char *bs_worker_begin_call(const char *path)
 {
     bs_worker *worker = guarded_self();
     if (worker == NULL)
         return path;
-    *(char *)mempcpy(worker->path, path, strnlen(path, PATH_MAX)) = '\0';
+    copy_path(worker->path, path);
     atomic_store_explicit(&worker->call_count, ++worker->current_call, memory_order_release);
     return worker->path;
 }

@@ -4,9 +4,8 @@
  * it, its supervisor, has to go on without it and free the data that it was working on. That is safe because
  * a worker is abandoned only inside a guarded call, and never returns from that call:
  *
- * 1. The worker names the volume that it is about to read, with bs_worker_guard(). From then on, each call of
- *    base/fs.h that only reads is guarded. The kernel sees nothing but the worker's own copy of the path, and
- *    writes nowhere but to the worker's own memory.
+ * 1. The worker names the volume that it is about to use, with bs_worker_guard(). From then on, each call of
+ *    base/fs.h is guarded. The kernel is given only the worker's own copies of paths, and its own buffers.
  *
  * 2. The worker counts the beginning and the end of each guarded call, so the count is odd inside one. A
  *    supervisor that keeps seeing one odd count replaces it, atomically, with a mark.
@@ -15,7 +14,9 @@
  *    cleanups, frees itself and exits. Until then it is stuck, and bs_volume_is_stuck() keeps other threads
  *    away from its volume.
  *
- * So guarded code must hold no lock across a file system call. Memory that only its stack points to needs a
+ * A call that changes a volume may still take effect after its worker has been abandoned.
+ *
+ * Guarded code must hold no lock across a file system call. Memory that only its stack points to needs a
  * bs_worker_cleanup. Turn the guard off around transactions and the host's callbacks. */
 #ifndef BS_BASE_WORKER_H
 #define BS_BASE_WORKER_H
@@ -23,6 +24,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct bs_worker bs_worker;
 
@@ -35,6 +37,8 @@ void *bs_worker_memory(bs_worker *worker);
 int bs_worker_start(bs_worker *worker, void (*run)(void *memory));
 /* Whether the worker is still inside the guarded call that it was in when this was last asked. */
 bool bs_worker_is_in_same_call(bs_worker *worker);
+/* The device that the worker has given to bs_worker_guard_writes(), or 0. */
+dev_t bs_worker_written_device(const bs_worker *worker);
 /* Abandons a worker that has been in that call for `waited_ms`, and gives its volume. NULL if the call has
  * ended meanwhile. */
 const char *bs_worker_abandon(bs_worker *worker, int64_t waited_ms);
@@ -49,6 +53,9 @@ bool bs_volume_is_stuck(const char *path, int64_t duration_ms);
 bool bs_is_worker(void);
 /* NULL turns the guard off. Gives the volume to go back to. */
 const char *bs_worker_guard(const char *volume);
+/* The same, for calls that may have to wait until the page cache has been written out to `device`. That can
+ * take a healthy disk minutes, so core/scheduler.h gives them more time. bs_worker_guard() ends this. */
+const char *bs_worker_guard_writes(const char *volume, dev_t device);
 
 /* Lives on the stack, between the push and the pop. `run` is called only if the worker is abandoned. */
 typedef struct bs_worker_cleanup {
@@ -66,6 +73,8 @@ void bs_worker_forget_descriptor(int fd);
 
 /* Gives the path to pass to the kernel. */
 const char *bs_worker_begin_call(const char *path);
+/* The same for a call's other path. Call it first. */
+const char *bs_worker_second_path(const char *path);
 /* Gives the buffer to pass to the kernel, and lowers *size if that one is smaller. */
 void *bs_worker_buffer(void *buffer, size_t *size);
 /* `opened` is a descriptor that the call has opened, or negative. An abandoned worker does not return. */

@@ -13,9 +13,11 @@
  * - Ten times a second it looks at the workers, whose file system calls are guarded (base/worker.h). If all
  *   of a queue's workers have been in the same call for the job's timeout, it abandons them, and the volume
  *   is `stalled`: its queue yields nothing more. One answer restarts that clock, so a slow disk does not
- *   stall. The scrub reads at idle priority, and for it an answer to any other program counts too.
+ *   stall. For the scrub, which reads at idle priority, and for a worker that writes, any other request
+ *   that the device completes counts as an answer too.
  *
- * - It also asks whether the job has been cancelled, and then abandons a worker after a second.
+ * - It also asks whether the job has been cancelled, and then abandons a worker after a second. One that
+ *   writes still gets the whole timeout, so that what it has written is not lost.
  *
  * A mapper's `cleanup` must be able to free the state of an abandoned worker, on the supervisor's thread. */
 #ifndef BS_CORE_SCHEDULER_H
@@ -42,7 +44,7 @@ typedef struct bs_volume_queue {
     /* Under the scheduler's lock. */
     bool may_have_work, has_answered;
     unsigned workers;
-    int64_t silent_ms, request_count;
+    int64_t silent_ms;
 } bs_volume_queue;
 
 /* Fills `item`, or returns BS_END. It runs under the scheduler's lock. */

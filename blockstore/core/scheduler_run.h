@@ -15,6 +15,7 @@ typedef struct bs_run_thread {
     void *state, *item;
     bs_thread_usage usage; /* At the last sample. */
     int64_t sampled_ms;
+    int64_t request_count; /* Of its device, when the supervisor last asked. */
 
     /* Changed under the lock. */
     bs_volume_queue *queue; /* Of its current item; or NULL. */

@@ -70,14 +70,29 @@ static bool double_threads(bs_run_state *run)
     return goal < BS_MAX_THREADS;
 }
 
-static void update_silence(const bs_run_state *run, bs_volume_queue *queue, int64_t elapsed_ms)
+static bool is_writing(const bs_run_thread *thread)
 {
-    if (queue->workers > 0 && !queue->has_answered && run->scheduler->job->is_scrubbing &&
-        !run->runner.failed && !run->scheduler->job->is_cancelled) {
-        int64_t before = queue->request_count;
-        queue->request_count = bs_device_count_requests(queue->device);
-        queue->has_answered = queue->request_count != before;
+    return bs_worker_written_device(thread->worker) != 0;
+}
+
+/* A write, or a read at idle priority, may be waiting its turn at a device that serves other requests. */
+static bool has_answered(bs_run_thread *thread, bool is_ending)
+{
+    if (!bs_worker_is_in_same_call(thread->worker))
+        return !thread->is_paused;
+    bs_device device = { bs_worker_written_device(thread->worker) };
+    if (device.number == 0) {
+        if (!thread->run->scheduler->job->is_scrubbing || is_ending)
+            return false;
+        device.number = thread->queue->device->number;
     }
+    int64_t before = thread->request_count;
+    thread->request_count = bs_device_count_requests(&device);
+    return thread->request_count != before;
+}
+
+static void update_silence(bs_volume_queue *queue, int64_t elapsed_ms)
+{
     queue->silent_ms = queue->workers > 0 && !queue->has_answered ? queue->silent_ms + elapsed_ms : 0;
     queue->has_answered = false;
 }
@@ -100,8 +115,8 @@ static bool abandon(bs_run_thread **link, bool is_stall)
     pthread_mutex_unlock(&run->scheduler->lock);
     if (run->runner.mapper->cleanup != NULL)
         run->runner.mapper->cleanup(thread->state, &run->runner.context, NULL);
-    if (is_stall)
-        bs_job_add_stall(run->scheduler->job, bs_queue_volume_number(queue), path);
+    if (is_stall) /* A worker writes to another volume than its queue's. */
+        bs_job_add_stall(run->scheduler->job, is_writing(thread) ? 0 : bs_queue_volume_number(queue), path);
     bs_worker_free(thread->worker);
     pthread_mutex_lock(&run->scheduler->lock);
     return true;
@@ -111,16 +126,17 @@ static void abandon_stuck_threads(bs_run_state *run, int64_t elapsed_ms, bool is
 {
     bs_scheduler *scheduler = run->scheduler;
     for (bs_run_thread *thread = run->threads; thread != NULL; thread = thread->next)
-        if (!bs_worker_is_in_same_call(thread->worker) && thread->queue != NULL && !thread->is_paused)
+        if (thread->queue != NULL && has_answered(thread, is_ending))
             thread->queue->has_answered = true;
     for (size_t i = 0; i < scheduler->queue_count; i++)
-        update_silence(run, bs_scheduler_queue(scheduler, i), elapsed_ms);
+        update_silence(bs_scheduler_queue(scheduler, i), elapsed_ms);
 
     for (bs_run_thread **link = &run->threads; *link != NULL;) {
         const bs_volume_queue *queue = (*link)->queue;
         int64_t silent_ms = queue != NULL ? queue->silent_ms : 0;
         bool is_stall = silent_ms >= bs_job_timeout_ms(scheduler->job);
-        bool is_due = is_stall || (silent_ms >= GRACE_MS && (is_ending || queue->is_stalled));
+        bool is_due =
+            is_stall || (silent_ms >= GRACE_MS && (is_ending || queue->is_stalled) && !is_writing(*link));
         if (!is_due || !abandon(link, is_stall))
             link = &(*link)->next;
     }

@@ -150,7 +150,7 @@ static void wait_for_release(int release)
     pthread_mutex_unlock(&hang_lock);
 }
 
-/* A call that only reads hangs inside the worker's guard, as it would in the kernel. */
+/* A call hangs inside the worker's guard, as it would in the kernel. */
 static void hang_if_chosen(fs_op op, int at, const char *path)
 {
     char whole[PATH_MAX];
@@ -161,12 +161,8 @@ static void hang_if_chosen(fs_op op, int at, const char *path)
     pthread_mutex_lock(&hang_lock);
     bool is_chosen = hang_part != NULL && (hang_op == FS_ANY || hang_op == op) &&
                      strstr(whole, hang_part) != NULL && calls_to_pass-- <= 0;
-    int release = is_chosen ? release_count + 1 : 0;
+    awaited_release = is_chosen ? release_count + 1 : 0;
     pthread_mutex_unlock(&hang_lock);
-    if (op <= FS_READ)
-        awaited_release = release;
-    else if (is_chosen)
-        wait_for_release(release);
 }
 
 const char *__real_bs_worker_begin_call(const char *path), *__wrap_bs_worker_begin_call(const char *path);
@@ -234,8 +230,9 @@ int64_t __wrap_bs_fs_space(int fd)
 {
     char path[PATH_MAX];
     hang_if_chosen(FS_SPACE, fd, "");
+    int64_t space = __real_bs_fs_space(fd);
     const struct disk *disk = disks[0].path != NULL ? disk_at(absolute(fd, "", path)) : disks;
-    return disk->path != NULL ? disk->free_bytes : __real_bs_fs_space(fd);
+    return disk->path != NULL ? disk->free_bytes : space;
 }
 
 static atomic_bool hides_file_types;

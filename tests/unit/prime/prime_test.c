@@ -140,6 +140,18 @@ TEST(a_quick_prime_sees_a_file_that_a_power_cut_has_emptied)
     bs_store_close(store);
 }
 
+TEST(a_write_that_hangs_costs_only_its_volume)
+{
+    make_node();
+    bs_store *store = open_store_with_timeout("300ms");
+    hang_fs_calls(FS_WRITE, temp_path("b" CURRENT));
+    ASSERT_STATUS(prime(store, "a b c", 0), BS_INCOMPLETE);
+    ck_assert_str_eq(outcome, "a: 1\nb: the volume does not answer\nc: 1\n");
+    release_volume("b");
+    ck_assert_str_eq(volumes_with("replicas"), "ac");
+    bs_store_close(store);
+}
+
 static int count_stats(const fs_call *call, void *count)
 {
     *(int *)count += call->op == FS_STAT && strstr(call->path, "blk_") != NULL;

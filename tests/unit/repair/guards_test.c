@@ -39,6 +39,15 @@ TEST(a_volume_in_use_gets_a_plan_and_no_change)
     run_ok("test -e $C/replicas");
 }
 
+TEST(a_deep_stray_directory_is_repaired_and_its_run_is_listed)
+{
+    make_node();
+    plant("take $V/a/b/c/d/e/f/g/h/i/j " PAIR "; touch $V/a/b/c/d/e/f/g/h/i/j/notes");
+    apply();
+    ck_assert_str_eq(live_files(), PAIR);
+    ASSERT_OK(repair(bs_repair_list, NULL, DEFAULTS).status);
+}
+
 static int expect_lock(const fs_call *call, void *renames)
 {
     if (call->op != FS_RENAME || strstr(call->path, "/disk/") == NULL)
