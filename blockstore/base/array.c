@@ -42,6 +42,14 @@ bool bs_strings_add(bs_strings *strings, const char *text)
     return true;
 }
 
+bool bs_strings_add_all(bs_strings *strings, const char *const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!bs_strings_add(strings, texts[i]))
+            return false;
+    return true;
+}
+
 bool bs_strings_contain(const bs_strings *strings, const char *text)
 {
     for (size_t i = 0; i < strings->count; i++)

@@ -40,7 +40,9 @@ size_t bs_first_with_id(const void *items, size_t count, size_t item_size, int64
 /* An array that owns its strings. */
 typedef BS_ARRAY(char *) bs_strings;
 
+/* Each adds copies, and returns false when memory is out. */
 bool bs_strings_add(bs_strings *strings, const char *text);
+bool bs_strings_add_all(bs_strings *strings, const char *const *texts, size_t count);
 bool bs_strings_contain(const bs_strings *strings, const char *text);
 /* Sorts subdir9 before subdir10. */
 void bs_strings_sort_numerically(bs_strings *strings);

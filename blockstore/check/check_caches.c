@@ -71,9 +71,7 @@ static bs_status load_caches(struct pass *pass, bs_error *err)
 {
     const bs_tracked_volumes *volumes = pass->check->scan.volumes;
     bs_job *job = pass->check->scan.job;
-    const char *paths[BS_MAX_VOLUMES];
     BS_EACH (const bs_tracked_volume, volume, volumes) {
-        paths[volume - volumes->items] = volume->layout.path;
         BS_EACH (const bs_block_tree, tree, &volume->layout.trees) {
             if (volume->holder != BS_HOLDER_NONE || !bs_block_tree_has_caches(tree) ||
                 bs_job_is_incomplete_on(job, volume->number))
@@ -88,7 +86,7 @@ static bs_status load_caches(struct pass *pass, bs_error *err)
     if (pass->caches.count == 0)
         return BS_OK;
     BS_TRY(bs_cache_settings_read(bs_job_conf(job), &pass->settings, err));
-    return bs_for_each_volume(job, paths, volumes->count, load_caches_of, pass, err);
+    return bs_for_each_tracked_volume(job, volumes, load_caches_of, pass, err);
 }
 
 static bool covers(const struct cache *cache, uint32_t volume, const char *pool, bs_state state)

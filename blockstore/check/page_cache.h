@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 enum {
+    BS_SMALLEST_PAGE = 4096,
     BS_MAX_CACHE_WINDOW = 8 << 20
 };
 
@@ -16,7 +17,7 @@ typedef struct bs_cache_window {
     int fd;
     int64_t offset;
     size_t pages; /* 0 when there is nothing to undo. */
-    unsigned char was_cached[BS_MAX_CACHE_WINDOW / 4096 + 2];
+    unsigned char was_cached[BS_MAX_CACHE_WINDOW / BS_SMALLEST_PAGE + 2];
 } bs_cache_window;
 
 /* Records which pages are cached, and starts to read the others. `size` is at most BS_MAX_CACHE_WINDOW. */

@@ -18,7 +18,6 @@
 enum {
     MAX_RANGES = 6,
     MAX_MEDIA_ERRORS = 16, /* In one replica. Each can take a failing disk many seconds. */
-    SMALLEST_PAGE = 4096,  /* Reading a meta's header also caches this much of the meta. */
 };
 
 _Static_assert(BS_SIGNATURE_SIZE == sizeof((bs_history){ 0 }.parity_signature), "a record holds a signature");
@@ -160,9 +159,9 @@ static int64_t round_up(int64_t value, int64_t unit)
 static void skip_bad_page(struct pass *pass, bool is_in_meta)
 {
     int64_t chunk_size = pass->result->has_crcs ? pass->pair.header.chunk_size : 1;
-    int64_t next = round_up(pass->offset + 1, SMALLEST_PAGE);
+    int64_t next = round_up(pass->offset + 1, BS_SMALLEST_PAGE);
     if (is_in_meta) {
-        int64_t next_crc = round_up(bs_meta_offset(pass->offset / chunk_size + 1), SMALLEST_PAGE);
+        int64_t next_crc = round_up(bs_meta_offset(pass->offset / chunk_size + 1), BS_SMALLEST_PAGE);
         next = round_up(next_crc - BS_META_HEADER_SIZE, BS_CRC_SIZE) / BS_CRC_SIZE * chunk_size;
     }
     int64_t length = pass->result->length;
@@ -215,7 +214,8 @@ static bs_status read_slice(struct pass *pass, bs_error *err)
         bs_cache_window_open(&verifier->data_window, pair->data_fd, pass->offset, end - pass->offset);
     int64_t crcs_from = bs_meta_offset(pass->offset / chunk_size),
             crcs_to = bs_meta_offset(end / chunk_size + 1);
-    if (has_crcs && !pass->meta_is_prefetched && BS_MIN(crcs_to, pair->meta.st_size) > SMALLEST_PAGE) {
+    /* Reading the header has cached the meta's first page. */
+    if (has_crcs && !pass->meta_is_prefetched && BS_MIN(crcs_to, pair->meta.st_size) > BS_SMALLEST_PAGE) {
         bs_cache_window_close(&verifier->meta_window);
         bs_cache_window_open(&verifier->meta_window, pair->meta_fd, crcs_from, crcs_to - crcs_from);
     }

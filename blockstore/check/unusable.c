@@ -37,8 +37,7 @@ static bool describes(const bs_replica_location *location, const struct bs_unusa
     const bs_record *record = &location->record;
     return location->volume->number == replica->volume && record->state == BS_STATE_FINALIZED &&
            memcmp(&record->block, &replica->block, sizeof record->block) == 0 &&
-           record->identity.inode == replica->identity.inode &&
-           record->identity.modified_ms == replica->identity.modified_ms;
+           bs_file_identity_equals(record->identity, replica->identity);
 }
 
 static bs_status store_all(bs_reconciler *reconciler, void *payload)

@@ -9,11 +9,6 @@ enum {
     MAX_PENDING = 4096
 };
 
-static bool is_same_identity(bs_file_identity left, bs_file_identity right)
-{
-    return left.inode == right.inode && left.modified_ms == right.modified_ms;
-}
-
 /* A verdict applies to the files that were read, so it is dropped if the record now describes other files. */
 static bs_status store_verdict(const bs_verdict_batch *batch, bs_reconciler *reconciler,
                                bs_directory *directory, const bs_verdict_update *update)
@@ -26,8 +21,8 @@ static bs_status store_verdict(const bs_verdict_batch *batch, bs_reconciler *rec
     bs_record old, new;
     BS_TRY(bs_replica_get(txn, update->block.id, directory->number, &old));
     if (memcmp(&old.block, &update->block, sizeof old.block) != 0 || old.meta != update->meta ||
-        !(is_same_identity(old.identity, update->identity) ||
-          is_same_identity(old.identity, update->result.identity)))
+        !(bs_file_identity_equals(old.identity, update->identity) ||
+          bs_file_identity_equals(old.identity, update->result.identity)))
         return BS_OK;
     new = old;
     if (update->is_denied) {
@@ -40,7 +35,7 @@ static bs_status store_verdict(const bs_verdict_batch *batch, bs_reconciler *rec
     if (bs_record_is_bad(&old) && !bs_record_is_bad(&new))
         BS_TRY(bs_tombstones_clear(reconciler, BS_FIND_HIDDEN_TOMBSTONES, new.block.id, directory->pool));
     /* The identity is the only part of the directory's listing hash that a read can change. */
-    return is_same_identity(old.identity, new.identity) ? BS_OK : bs_directory_put(txn, directory);
+    return bs_file_identity_equals(old.identity, new.identity) ? BS_OK : bs_directory_put(txn, directory);
 }
 
 static bs_status store_all(bs_reconciler *reconciler, void *payload)

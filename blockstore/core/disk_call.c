@@ -76,6 +76,15 @@ bs_status bs_for_each_volume(bs_job *job, const char *const *paths, size_t count
     return run_and_close(&loop, status, err);
 }
 
+bs_status bs_for_each_tracked_volume(bs_job *job, const bs_tracked_volumes *volumes, bs_indexed_fn *work,
+                                     void *payload, bs_error *err)
+{
+    const char *paths[BS_MAX_VOLUMES];
+    for (size_t i = 0; i < volumes->count; i++)
+        paths[i] = volumes->items[i].layout.path;
+    return bs_for_each_volume(job, paths, volumes->count, work, payload, err);
+}
+
 bs_status bs_for_each_request(bs_job *job, const bs_tracked_volume *volume, size_t count, size_t run_length,
                               bs_indexed_fn *work, void *payload, bs_error *err)
 {

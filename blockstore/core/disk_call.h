@@ -7,9 +7,11 @@
 
 typedef bs_status bs_indexed_fn(void *payload, size_t index, bs_error *err);
 
-/* Calls `work` for each of `paths` that has not stalled. One that is slow holds up no other. */
+/* Each calls `work` for every volume that has not stalled. One that is slow holds up no other. */
 bs_status bs_for_each_volume(bs_job *job, const char *const *paths, size_t count, bs_indexed_fn *work,
                              void *payload, bs_error *err);
+bs_status bs_for_each_tracked_volume(bs_job *job, const bs_tracked_volumes *volumes, bs_indexed_fn *work,
+                                     void *payload, bs_error *err);
 
 /* Calls `work` for 0 to `count` - 1, in that order, with enough calls under way to fill a disk's queue. Each
  * worker takes `run_length` at a time. BS_END from `work` leaves out the rest. */

@@ -92,8 +92,7 @@ static bool is_as_recorded(const bs_record *record, const bs_disk_replica *seen)
 {
     uint32_t meta_read = record->has_history ? record->history.meta_identity : 0;
     return memcmp(&record->block, seen->block, sizeof *seen->block) == 0 && record->meta == seen->meta &&
-           record->identity.inode == seen->identity.inode &&
-           record->identity.modified_ms == seen->identity.modified_ms &&
+           bs_file_identity_equals(record->identity, seen->identity) &&
            (meta_read == 0 || seen->meta_identity == 0 || meta_read == seen->meta_identity);
 }
 

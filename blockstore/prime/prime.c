@@ -6,14 +6,6 @@
 
 #include <string.h>
 
-static bs_status add_paths(bs_strings *paths, const char *const *more, size_t count, bs_error *err)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!bs_strings_add(paths, more[i]))
-            return bs_fail_memory(err);
-    return BS_OK;
-}
-
 /* With no configuration, the node is the tracked volumes that may share one with those named. */
 static bs_status add_tracked_siblings(bs_store *store, const bs_tracked_volumes *named, bs_strings *paths,
                                       bs_error *err)
@@ -28,8 +20,8 @@ static bs_status add_tracked_siblings(bs_store *store, const bs_tracked_volumes 
             is_sibling |= info != NULL && bs_volumes_share_node(info, other);
         }
         if (status == BS_OK && is_sibling && other->status != BS_VOLUME_RETIRED &&
-            other->layout != BS_LAYOUT_PLAIN)
-            status = add_paths(paths, &(const char *){ other->path }, 1, err);
+            other->layout != BS_LAYOUT_PLAIN && !bs_strings_add(paths, other->path))
+            status = bs_fail_memory(err);
     }
     bs_catalog_free(&catalog);
     return status;
@@ -41,8 +33,9 @@ static bs_status open_node(bs_prime *prime, const bs_list *configured, bs_tracke
 {
     bs_job *job = prime->job;
     const bs_job_options *options = &job->options;
-    BS_TRY(add_paths(paths, options->volumes, options->volume_count, err));
-    BS_TRY(add_paths(paths, (const char *const *)configured->items, configured->count, err));
+    if (!bs_strings_add_all(paths, options->volumes, options->volume_count) ||
+        !bs_strings_add_all(paths, (const char *const *)configured->items, configured->count))
+        return bs_fail_memory(err);
     if (options->volume_count > 0)
         BS_TRY(bs_tracked_volumes_open(job, options->volumes, options->volume_count, named, err));
     if (configured->count == 0)
@@ -91,27 +84,15 @@ static bs_status choose_volumes(bs_prime *prime, bs_error *err)
     return status;
 }
 
-static bs_status open_and_lock(bs_prime_volume *volume, bs_error *err)
-{
-    const bs_layout *layout = &volume->tracked->layout;
-    bs_volume_fd top;
-    int lock_fd = -1;
-    bs_status status = bs_volume_open_top(layout, &top, err);
-    if (status == BS_OK)
-        status = bs_lock_hold(&top, layout->path, &lock_fd, err);
-    bs_worker_forget_descriptor(top.fd);
-    bs_worker_forget_descriptor(lock_fd);
-    volume->top = top;
-    volume->lock_fd = lock_fd;
-    return status;
-}
-
 /* A volume that cannot be locked, such as one that has turned read-only, is still scanned for duplicates. */
 static bs_status lock_volume(void *payload, size_t index, bs_error *err)
 {
     bs_prime *prime = payload;
     bs_prime_volume *volume = &prime->volumes.items[index];
-    bs_status status = volume->is_chosen ? open_and_lock(volume, &volume->failure) : BS_OK;
+    if (!volume->is_chosen)
+        return BS_OK;
+    bs_status status =
+        bs_volume_open_and_hold(&volume->tracked->layout, &volume->top, &volume->lock_fd, &volume->failure);
     volume->failure.status = status;
     return status == BS_BUSY || status == BS_NO_MEMORY ? bs_fail_with(err, &volume->failure) : BS_OK;
 }
@@ -148,14 +129,11 @@ static void report(const bs_prime *prime, bs_primed_pool_fn *on_pool)
 
 static bs_status prime_node(bs_prime *prime, bs_error *err)
 {
-    const char *paths[BS_MAX_VOLUMES];
     BS_TRY(bs_cache_settings_read(prime->job->store->conf, &prime->settings, err));
     BS_TRY(choose_volumes(prime, err));
-    for (size_t i = 0; i < prime->tracked.count; i++)
-        paths[i] = prime->tracked.items[i].layout.path;
-    BS_TRY(bs_for_each_volume(prime->job, paths, prime->tracked.count, lock_volume, prime, err));
-    BS_TRY(bs_prime_survey(prime, paths, err));
-    return bs_for_each_volume(prime->job, paths, prime->tracked.count, finish_volume, prime, err);
+    BS_TRY(bs_for_each_tracked_volume(prime->job, &prime->tracked, lock_volume, prime, err));
+    BS_TRY(bs_prime_survey(prime, err));
+    return bs_for_each_tracked_volume(prime->job, &prime->tracked, finish_volume, prime, err);
 }
 
 static bs_status run(bs_job *job, void *on_pool, bs_error *err)

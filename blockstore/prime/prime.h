@@ -43,8 +43,8 @@ typedef struct bs_prime {
     BS_ARRAY(bs_prime_pool) pools;
 } bs_prime;
 
-/* Step 2. Sets the pools' refusals. `paths` are those of the volumes. */
-bs_status bs_prime_survey(bs_prime *prime, const char *const *paths, bs_error *err);
+/* Step 2. Sets the pools' refusals. */
+bs_status bs_prime_survey(bs_prime *prime, bs_error *err);
 /* Step 3, for one volume, on its worker. A failure of the disk becomes a finding and a refusal. */
 bs_status bs_prime_write_caches(bs_prime *prime, bs_prime_volume *volume, bs_error *err);
 

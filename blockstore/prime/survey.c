@@ -216,7 +216,7 @@ static bs_status scan_node(struct survey *survey, bs_error *err)
     return bs_scan_summarize(&scan, err);
 }
 
-static bs_status survey_node(struct survey *survey, const char *const *paths, bs_error *err)
+static bs_status survey_node(struct survey *survey, bs_error *err)
 {
     bs_prime *prime = survey->prime;
     BS_EACH (const bs_tracked_volume, volume, &prime->tracked) {
@@ -226,7 +226,7 @@ static bs_status survey_node(struct survey *survey, const char *const *paths, bs
     }
     int64_t offline_before = prime->job->counts[BS_PROBLEM_OFFLINE];
     BS_TRY(scan_node(survey, err));
-    BS_TRY(bs_for_each_volume(prime->job, paths, prime->tracked.count, examine_other_trees, survey, err));
+    BS_TRY(bs_for_each_tracked_volume(prime->job, &prime->tracked, examine_other_trees, survey, err));
     /* A volume that was offline from the start is no risk, since a DataNode cannot load it either. */
     if (prime->job->summary.incomplete > offline_before)
         refuse(survey, NULL, NULL, "part of the node could not be read, and may hold duplicates");
@@ -234,12 +234,12 @@ static bs_status survey_node(struct survey *survey, const char *const *paths, bs
     return refuse_doubtful(survey, err);
 }
 
-bs_status bs_prime_survey(bs_prime *prime, const char *const *paths, bs_error *err)
+bs_status bs_prime_survey(bs_prime *prime, bs_error *err)
 {
     bs_catalog catalog;
     BS_TRY(bs_catalog_fetch(prime->job->store->index, &catalog, NULL, err));
     struct survey survey = { prime, .lookup.catalog = &catalog, .lock = PTHREAD_MUTEX_INITIALIZER };
-    bs_status status = survey_node(&survey, paths, err);
+    bs_status status = survey_node(&survey, err);
     free(survey.doubtful.items);
     free(survey.lookup.found.items);
     bs_catalog_free(&catalog);

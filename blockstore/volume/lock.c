@@ -241,6 +241,7 @@ static bs_status open_unshared(const bs_volume_fd *top, const char *path, bool w
         if (status == BS_EXISTS && (status = open_existing(top, path, will_write, fd, err)) == BS_NOT_FOUND)
             continue; /* A DataNode deletes the file as it exits. */
         BS_TRY(status);
+        bs_worker_forget_descriptor(*fd); /* If the worker closed it, it would stay in the list. */
         if (!add_descriptor(&store_descriptors, *fd))
             return bs_fail_memory(err);
         if (fork_count == forks_before)
@@ -269,6 +270,19 @@ bs_status bs_lock_acquire(const bs_volume_fd *top, const char *volume, int *fd, 
 bs_status bs_lock_hold(const bs_volume_fd *top, const char *volume, int *fd, bs_error *err)
 {
     return bs_lock_acquire(top, volume, fd, NULL, err);
+}
+
+bs_status bs_volume_open_and_hold(const bs_layout *volume, bs_volume_fd *top, int *lock_fd, bs_error *err)
+{
+    bs_volume_fd opened;
+    int fd = -1;
+    bs_status status = bs_volume_open_top(volume, &opened, err);
+    if (status == BS_OK)
+        status = bs_lock_hold(&opened, volume->path, &fd, err);
+    bs_worker_forget_descriptor(opened.fd);
+    *top = opened;
+    *lock_fd = fd;
+    return status;
 }
 
 /* The file is not deleted, since two later processes could then lock two different files. A child that has

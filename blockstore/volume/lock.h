@@ -33,6 +33,8 @@ bs_status bs_lock_acquire(const bs_volume_fd *top, const char *volume, int *fd, 
 /* The same for a holder that does no crash recovery. It writes nothing into the file, so the mark of a holder
  * that did not close cleanly stays, and root takes a file of any owner. Release with `is_clean` false. */
 bs_status bs_lock_hold(const bs_volume_fd *top, const char *volume, int *fd, bs_error *err);
+/* bs_volume_open_top() and then bs_lock_hold(), for a worker. If that is abandoned, neither result is set. */
+bs_status bs_volume_open_and_hold(const bs_layout *volume, bs_volume_fd *top, int *lock_fd, bs_error *err);
 /* Does nothing if `fd` is negative. */
 void bs_lock_release(int fd, bool is_clean);
 

@@ -51,9 +51,8 @@ static bs_status fill_defaults(bs_watch_options *options, const bs_conf *conf, b
 /* Stores absolute paths, because the host may change its working directory. */
 static bs_status add_volumes(bs_watch *watch, const char *const *paths, size_t count, bs_error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!bs_strings_add(&watch->volumes, paths[i]))
-            return bs_fail_memory(err);
+    if (!bs_strings_add_all(&watch->volumes, paths, count))
+        return bs_fail_memory(err);
     bs_job job = BS_JOB(.store = watch->store);
     bs_status status = count > 0 ? bs_resolve_volume_paths(&job, &watch->volumes, err) : BS_OK;
     bs_job_finish(&job);
