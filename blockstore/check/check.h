@@ -23,6 +23,11 @@ bs_status bs_check_node(bs_check *check, bs_error *err);
 bs_status bs_check_survey(bs_check *check, bs_error *err);
 bs_status bs_check_caches(bs_check *check, bs_error *err);
 
+/* The survey's search for `outside` alone, for volumes that are about to be discarded. Each finding is then
+ * an error. The search also covers our own folders, such as the quarantine, takes the nameless files in
+ * lost+found for block files, and tells of each folder that it cannot read. */
+bs_status bs_report_outside_files(bs_job *job, const bs_tracked_volumes *volumes, bs_error *err);
+
 /* The job's fsimage (check_image.c). The first finds its pool, and refuses an image of another namespace. */
 bs_status bs_check_image_pool(const bs_check *check, char pool[BS_NAME_SIZE], bs_error *err);
 bs_status bs_check_image(bs_check *check, bs_error *err);

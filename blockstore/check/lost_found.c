@@ -25,7 +25,7 @@ struct bs_candidate {
     bool is_taken;
 };
 
-static bool is_inode_number(const char *name)
+bool bs_is_inode_number(const char *name)
 {
     size_t digits = strspn(name + (name[0] == '#'), "0123456789");
     return digits > 0 && digits <= MAX_INODE_DIGITS && name[(name[0] == '#') + digits] == '\0';
@@ -52,7 +52,7 @@ bs_status bs_lost_found_offer(bs_lost_found *search, int directory_fd, const cha
     bs_block block;
     struct stat info;
     bs_file_kind kind = bs_block_parse_file_name(name, &block);
-    bool is_wanted = kind == BS_FILE_OTHER ? is_inode_number(name)
+    bool is_wanted = kind == BS_FILE_OTHER ? bs_is_inode_number(name)
                                            : bsearch(&block.id, search->wanted->items, search->wanted->count,
                                                      sizeof(bs_half_ref), compare_id) != NULL;
     if (!is_wanted)

@@ -19,6 +19,9 @@ typedef struct bs_lost_found {
     BS_ARRAY(struct bs_candidate) candidates;
 } bs_lost_found;
 
+/* Whether the name is one that e2fsck or xfs_repair gives to a file that has lost its own. */
+bool bs_is_inode_number(const char *name);
+
 /* Offers an entry of the open directory, which is a finding's `directory`. The entries of one directory must
  * be consecutive. */
 bs_status bs_lost_found_offer(bs_lost_found *search, int directory_fd, const char *directory,

@@ -8,6 +8,8 @@
 #define REPAIR "Stop the DataNode and run 'blockstore repair --apply', which "
 #define QUARANTINE "stop the DataNode and run 'blockstore repair --apply --quarantine"
 #define ON_LOST_FOUND "After an fsck, check as root, who can search lost+found. "
+#define KEEP_UNTIL_HEALTHY                                                                                   \
+    "Keep the files until 'hdfs fsck / -openforwrite -includeSnapshots' reports no missing block."
 #define NO_START "By default a DataNode does not start with it. "
 
 static const struct advice {
@@ -52,8 +54,8 @@ static const struct advice {
     [BS_PROBLEM_SPLIT_PAIR] = { "A DataNode cannot serve the block while its files are apart, and may delete "
                                 "the meta at its next directory scan. " REPAIR
                                 "reunites them if the CRCs pass." },
-    [BS_PROBLEM_OUTSIDE] = { "No DataNode looks here. Keep the files until 'hdfs fsck / -openforwrite "
-                             "-includeSnapshots' misses no block. 'blockstore verify' takes this path, and "
+    [BS_PROBLEM_OUTSIDE] = { "No DataNode looks here. " KEEP_UNTIL_HEALTHY
+                             " 'blockstore verify' accepts this path, and "
                              "'blockstore recover --from' rebuilds HDFS files from such a folder." },
     [BS_PROBLEM_STALE_CACHE] = { "A DataNode that starts before it expires believes it, and so reports "
                                  "replicas that are gone and misses others. 'blockstore repair --apply' "
@@ -144,6 +146,9 @@ static void write_special_advice(const bs_finding_data *finding, struct text out
         append(out, "%s", advice_on_mismatch(finding));
     else if (problem == BS_PROBLEM_STRAY)
         advise_on_stray(finding, out);
+    else if (problem == BS_PROBLEM_OUTSIDE && !finding->is_warning)
+        append(out, "'blockstore evacuate' does not copy these files, and they may hold a block's last copy. "
+                    "Copy them to another disk before you discard this one. " KEEP_UNTIL_HEALTHY);
     else if (problem == BS_PROBLEM_WRONG_OWNER)
         append(out,
                "A DataNode %s. Stop it and run 'blockstore repair --apply' as root, which restores the "

@@ -32,11 +32,11 @@ struct passes {
     /* Under the scheduler's lock. */
     bs_replica_keys postponed;
     size_t next_postponed, end_of_pass; /* The second pass takes this range, and may postpone more. */
-    bool has_forgotten_any;             /* For lack of memory. */
+    bool is_out_of_memory;              /* A replica could not be added to `postponed`. */
 };
 
 struct worker {
-    const struct item *item; /* In hand, or NULL. */
+    const struct item *item; /* The one being copied, or NULL. */
     size_t next;
     bs_copier copier;
 };
@@ -46,13 +46,18 @@ static bs_replica_key key_of(const bs_stored_replica *replica)
     return (bs_replica_key){ replica->record.block.id, replica->record.directory };
 }
 
+static bs_replica_key key_in(const struct item *item, size_t index)
+{
+    return item->was_postponed ? item->key : key_of(&item->work.replicas[index]);
+}
+
 static void postpone(struct passes *passes, bs_replica_key key)
 {
     pthread_mutex_lock(&passes->scheduler.lock);
     bs_replica_key *slot = BS_PUSH(&passes->postponed);
     if (slot != NULL)
         *slot = key;
-    passes->has_forgotten_any |= slot == NULL;
+    passes->is_out_of_memory |= slot == NULL;
     pthread_mutex_unlock(&passes->scheduler.lock);
 }
 
@@ -153,12 +158,12 @@ static bs_status copy_item(struct worker *worker, struct item *item, bs_map_cont
         bs_worker_guard(NULL);
     }
     if (item->was_postponed && item->key.is_lone_meta)
-        return bs_copier_copy_lone_meta(&worker->copier, &item->work.replicas[0], err);
+        return bs_copier_copy_lone_meta(&worker->copier, &item->work.replicas[0], item->key, err);
     if (item->was_postponed && item->key.is_unlisted)
         bs_copier_measure(&worker->copier, &item->work.replicas[0]);
     while (worker->next < item->work.count) {
         const bs_stored_replica *replica = &item->work.replicas[worker->next];
-        BS_TRY(bs_copier_copy(&worker->copier, replica, context, err));
+        BS_TRY(bs_copier_copy(&worker->copier, replica, key_in(item, worker->next), context, err));
         worker->next++;
         bs_worker_guard(volume);
         bs_stored_replica_drop(replica, volume);
@@ -167,12 +172,22 @@ static bs_status copy_item(struct worker *worker, struct item *item, bs_map_cont
     return BS_OK;
 }
 
+static bs_status commit(const bs_target_set *targets, bs_target_volume *target, bs_error *err)
+{
+    if (bs_target_has_stalled(targets, target))
+        return BS_OK;
+    bs_target_volume_guard(target);
+    bs_status status = bs_target_volume_commit(target, err);
+    bs_worker_guard(NULL);
+    return status;
+}
+
 static bs_status map(void *state, const void *next, bs_map_context *context, bs_error *err)
 {
     struct worker *worker = state;
     struct item *item = (struct item *)next; /* It belongs to this thread. */
     if (item->to_commit != NULL)
-        return bs_target_volume_commit(item->to_commit, err);
+        return commit(&worker->copier.evacuation->targets, item->to_commit, err);
     if (item->work.locates_batch)
         return bs_verify_queue_locate(item->work.queue, err);
     if (!item->was_postponed)
@@ -190,14 +205,14 @@ static bs_status setup(void *state, bs_map_context *context, bs_error *err)
                           err);
 }
 
-/* A worker that still has an item in hand has been abandoned. */
+/* A worker that still has an item has been abandoned. */
 static bs_status cleanup(void *state, bs_map_context *context, bs_error *err)
 {
     (void)err;
     struct worker *worker = state;
     const struct item *item = worker->item;
     for (size_t i = worker->next; item != NULL && i < item->work.count; i++)
-        postpone(context->payload, item->was_postponed ? item->key : key_of(&item->work.replicas[i]));
+        postpone(context->payload, key_in(item, i));
     bs_copier_free(&worker->copier);
     return BS_OK;
 }
@@ -215,30 +230,44 @@ static bs_status run_pass(struct passes *passes, int *stalls_in_a_row, bs_error 
         queue->is_stalled = false;
         queue->may_have_work = true;
         queue->silent_ms = 0;
+        size_t stalled_targets = bs_target_set_count_stalled(&evacuation->targets);
         BS_TRY(bs_scheduler_run(&passes->scheduler, &mapper, BS_COUNTER_BYTES, &passes->progress, err));
         if (atomic_exchange(&evacuation->source_has_answered, false))
             *stalls_in_a_row = 0;
-        if (queue->is_stalled && ++*stalls_in_a_row == BS_MAX_STALLS_IN_A_ROW) {
+        bool is_target_at_fault = bs_target_set_count_stalled(&evacuation->targets) > stalled_targets;
+        if (queue->is_stalled && !is_target_at_fault && ++*stalls_in_a_row == BS_MAX_STALLS_IN_A_ROW) {
             evacuation->source_is_given_up = true;
             bs_job_add_stall(evacuation->job, evacuation->source->number, evacuation->source->layout.path);
         }
     } while (queue->is_stalled);
-    return passes->has_forgotten_any ? bs_fail_memory(err) : BS_OK;
+    return BS_OK;
 }
 
-/* Puts what has been copied so far into the index, where the next pass looks for rivals. */
-static bs_status commit_and_scan(const bs_evacuation *evacuation, bs_error *err)
+/* The replica will be counted again, with its new outcome. */
+static void postpone_uncommitted(struct passes *passes, const bs_incoming_copy *copy)
 {
-    for (size_t i = 0; i < evacuation->target_count; i++)
-        BS_TRY(bs_target_volume_commit(&evacuation->targets[i], err));
-    return bs_scan_volumes(&(bs_scan){ evacuation->job, &evacuation->target_volumes, .quick = true }, err);
+    bs_evacuation_summary *summary = passes->evacuation->summary;
+    summary->lost -= !copy->lacks_data && copy->place != BS_PLACE_LIVE;
+    summary->damaged -= !copy->lacks_data && copy->place == BS_PLACE_DAMAGED;
+    postpone(passes, copy->original);
+}
+
+/* Commits the copies of the last pass. Those on a target that has stalled go to another in the next pass. */
+static bs_status end_pass(struct passes *passes, bs_error *err)
+{
+    bs_target_set *targets = &passes->evacuation->targets;
+    BS_TRY(bs_target_set_each(targets, bs_target_volume_commit, err));
+    BS_EACH (bs_target_volume, target, targets)
+        for (const bs_incoming_copy *copy; (copy = bs_target_volume_take_uncommitted(target)) != NULL;)
+            postpone_uncommitted(passes, copy);
+    return passes->is_out_of_memory ? bs_fail_memory(err) : BS_OK;
 }
 
 static bs_status add_queues(struct passes *passes, bs_error *err)
 {
     const bs_evacuation *evacuation = passes->evacuation;
     bs_scheduler *scheduler = &passes->scheduler;
-    BS_TRY(bs_scheduler_open(scheduler, evacuation->job, 1 + evacuation->target_count, sizeof(struct queue),
+    BS_TRY(bs_scheduler_open(scheduler, evacuation->job, 1 + evacuation->targets.count, sizeof(struct queue),
                              pop, err));
     scheduler->context.payload = passes;
     scheduler->context.item_size = sizeof(struct item);
@@ -248,8 +277,8 @@ static bs_status add_queues(struct passes *passes, bs_error *err)
     bs_verify_queue *replicas = &passes->source->replicas;
     replicas->base.path = NULL; /* The workers turn the guard on themselves. */
     replicas->verified_before_ms = INT64_MAX;
-    for (size_t i = 0; i < evacuation->target_count; i++)
-        ((struct queue *)bs_scheduler_add_path(scheduler, NULL, 0))->target = &evacuation->targets[i];
+    BS_EACH (bs_target_volume, target, &evacuation->targets)
+        ((struct queue *)bs_scheduler_add_path(scheduler, NULL, 0))->target = target;
     return bs_list_directories_by_age(evacuation->job->store->index, evacuation->source, NULL,
                                       &replicas->directories, &passes->progress.total, err);
 }
@@ -268,16 +297,19 @@ static bs_status postpone_unlisted(struct passes *passes, bs_error *err)
 static bs_status run(struct passes *passes, bs_error *err)
 {
     int stalls_in_a_row = 0;
-    const bs_job *job = passes->evacuation->job;
+    bs_job *job = passes->evacuation->job;
     bool index_lacks_files = job->summary.incomplete > 0 || job->counts[BS_PROBLEM_ORPHAN_META] > 0;
     BS_TRY(add_queues(passes, err));
     BS_TRY(run_pass(passes, &stalls_in_a_row, err));
     if (index_lacks_files && !passes->evacuation->source_is_given_up)
         BS_TRY(postpone_unlisted(passes, err));
+    BS_TRY(end_pass(passes, err));
     while (passes->end_of_pass < passes->postponed.count) {
         passes->end_of_pass = passes->postponed.count;
-        BS_TRY(commit_and_scan(passes->evacuation, err));
+        /* The pass looks for rivals in the index, so that must have the copies made so far. */
+        BS_TRY(bs_scan_volumes(&(bs_scan){ job, &passes->evacuation->targets.volumes, .quick = true }, err));
         BS_TRY(run_pass(passes, &stalls_in_a_row, err));
+        BS_TRY(end_pass(passes, err));
     }
     return bs_verdict_batch_flush(&passes->verdicts, err);
 }

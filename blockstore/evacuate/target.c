@@ -1,5 +1,6 @@
 #include "evacuate/target.h"
 
+#include "base/worker.h"
 #include "volume/disk_replica.h"
 
 #include <inttypes.h>
@@ -30,24 +31,45 @@ static char *block_file_path(const char *directory, const bs_block *block, bs_fi
     return out;
 }
 
-bs_status bs_target_volume_open(bs_target_volume *target, const bs_tracked_volume *volume, bs_error *err)
+void bs_target_volume_init(bs_target_volume *target, const bs_tracked_volume *volume, const char *cache_root)
 {
-    const bs_layout *layout = &volume->layout;
-    *target =
-        (bs_target_volume){ volume, .lock_fd = -1, .incoming_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
-    BS_TRY(bs_volume_open_top(layout, &target->top, err));
-    return bs_lock_hold(&target->top, layout->path, &target->lock_fd, err);
+    *target = (bs_target_volume){ volume,        cache_root,        .top.fd = -1,
+                                  .lock_fd = -1, .incoming_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
-bs_status bs_target_volume_prepare(bs_target_volume *target, const char *cache_root, bs_error *err)
+const char *bs_target_volume_guard(const bs_target_volume *target)
+{
+    return bs_worker_guard_writes(target->volume->layout.path, target->volume->layout.device);
+}
+
+bs_status bs_target_volume_lock(bs_target_volume *target, bs_error *err)
+{
+    const bs_layout *layout = &target->volume->layout;
+    bs_fs_size size = { 0 };
+    BS_TRY(bs_volume_open_and_hold(layout, &target->top, &target->lock_fd, err));
+    BS_TRY(bs_check_errno(bs_fs_measure(target->top.fd, &size), "measure", layout->path, err));
+    target->reserved_bytes = bs_reserve_bytes(&target->reserve, size.capacity_bytes);
+    return BS_OK;
+}
+
+bs_status bs_target_volume_prepare(bs_target_volume *target, bs_error *err)
 {
     char incoming[PATH_MAX];
     folder_path(target, "incoming", "", incoming);
-    BS_TRY(bs_volume_prepare(&target->volume->layout, &target->top, cache_root, err));
+    BS_TRY(bs_volume_prepare(&target->volume->layout, &target->top, target->cache_root, err));
     BS_TRY(bs_volume_fd_make_path(&target->top, incoming, err));
     BS_TRY(bs_volume_fd_empty(&target->top, incoming, err));
     target->incoming_fd = bs_volume_fd_open_directory(&target->top, incoming);
+    bs_worker_forget_descriptor(target->incoming_fd);
     return bs_check_errno(target->incoming_fd, "open", incoming, err);
+}
+
+int64_t bs_target_volume_room(const bs_target_volume *target)
+{
+    const char *guarded = bs_target_volume_guard(target);
+    int64_t space = bs_fs_space(target->top.fd);
+    bs_worker_guard(guarded);
+    return space > target->reserved_bytes ? space - target->reserved_bytes - target->promised_bytes : 0;
 }
 
 bs_status bs_incoming_file_create(bs_target_volume *target, uint64_t serial, bool is_meta,
@@ -141,21 +163,32 @@ static int compare_directories(const void *left_copy, const void *right_copy)
 
 bs_status bs_target_volume_commit(bs_target_volume *target, bs_error *err)
 {
+    bs_incoming_copies *batch = &target->committing;
     pthread_mutex_lock(&target->lock);
-    bs_incoming_copies batch = target->submitted;
+    *batch = target->submitted;
     target->submitted = (bs_incoming_copies){ 0 };
     pthread_mutex_unlock(&target->lock);
 
     char made[PATH_MAX] = "";
-    bs_status synced = batch.count > 0 ? sync_volume(target, err) : BS_OK, status = synced;
-    BS_SORT(&batch, compare_directories);
+    bs_status synced = batch->count > 0 ? sync_volume(target, err) : BS_OK, status = synced;
+    BS_SORT(batch, compare_directories);
     /* The source may not give these again, so one failure does not hold back the rest. */
-    for (size_t i = 0; i < batch.count && synced == BS_OK; i++) {
-        bs_status moved = move_into_place(target, &batch.items[i], made, status == BS_OK ? err : NULL);
+    for (; target->next_to_commit < batch->count && synced == BS_OK; target->next_to_commit++) {
+        bs_status moved = move_into_place(target, &batch->items[target->next_to_commit], made,
+                                          status == BS_OK ? err : NULL);
         status = status == BS_OK ? moved : status;
     }
-    free(batch.items);
+    free(batch->items);
+    *batch = (bs_incoming_copies){ 0 };
+    target->next_to_commit = 0;
     return status;
+}
+
+const bs_incoming_copy *bs_target_volume_take_uncommitted(bs_target_volume *target)
+{
+    if (target->next_to_commit < target->committing.count)
+        return &target->committing.items[target->next_to_commit++];
+    return target->submitted.count > 0 ? &target->submitted.items[--target->submitted.count] : NULL;
 }
 
 /* The meta goes first, so that a crash leaves data that the next run sets aside, and no second meta. */
@@ -180,7 +213,7 @@ bs_status bs_target_volume_finish(bs_target_volume *target, bs_error *err)
     bs_status status = bs_target_volume_commit(target, err);
     if (status == BS_OK)
         status = bs_volume_fd_empty(&target->top, folder_path(target, "incoming", "", path), err);
-    if (status == BS_OK) { /* The second stays if it holds more. */
+    if (status == BS_OK) { /* The folder around incoming/ stays if it holds anything else. */
         bs_volume_fd_rmdir(&target->top, path);
         bs_path_up(path);
         bs_volume_fd_rmdir(&target->top, path);
@@ -195,5 +228,6 @@ void bs_target_volume_close(bs_target_volume *target)
     bs_fs_close(target->incoming_fd);
     bs_fs_close(target->top.fd);
     free(target->submitted.items);
+    free(target->committing.items);
     pthread_mutex_destroy(&target->lock);
 }

@@ -6,16 +6,15 @@
 #include <string.h>
 
 enum {
-    SMALLEST_PAGE = 4096,
     WRITEBACK_SIZE = 8 << 20
 };
 
-/* The two calls that change the target while the guard is on. */
+/* These three are called while the source is being read, and turn the guard to the target meanwhile. */
 
 static bs_status create(bs_transfer *transfer, bool is_meta, bs_error *err)
 {
     bs_copier *copier = transfer->copier;
-    const char *guarded_path = bs_worker_guard(NULL);
+    const char *guarded_path = bs_target_volume_guard(copier->target);
     bs_status status = bs_incoming_file_create(copier->target, transfer->copy.serial, is_meta,
                                                is_meta ? &transfer->meta : &transfer->data,
                                                is_meta ? &copier->meta : &copier->data, err);
@@ -28,7 +27,7 @@ static bs_status create(bs_transfer *transfer, bool is_meta, bs_error *err)
 static bs_status write_out(bs_copier *copier, const bs_incoming_file *file, int64_t offset, const void *data,
                            size_t size, bs_error *err)
 {
-    const char *guarded_path = bs_worker_guard(NULL);
+    const char *guarded_path = bs_target_volume_guard(copier->target);
     bs_status status = bs_fd_write(file->fd, file->path, data, size, offset, err);
     copier->write_has_failed = status != BS_OK;
     copier->written_end = offset + (int64_t)size;
@@ -38,6 +37,14 @@ static bs_status write_out(bs_copier *copier, const bs_incoming_file *file, int6
     }
     bs_worker_guard(guarded_path);
     return status;
+}
+
+/* A target that takes no attribute still gets the replica, as a DataNode would read it. */
+static void write_synced_tail(const bs_copier *copier, bs_synced_tail tail)
+{
+    const char *guarded_path = bs_target_volume_guard(copier->target);
+    bs_synced_tail_write(copier->meta.fd, tail);
+    bs_worker_guard(guarded_path);
 }
 
 static bs_status write_piece(void *payload, int64_t offset, const void *data, size_t size, bs_error *err)
@@ -69,13 +76,13 @@ static bs_status copy_meta_bytes(bs_transfer *transfer, int fd, const char *path
     bs_copier *copier = transfer->copier;
     int64_t size = transfer->meta.st_size, by_pages_until = 0;
     for (int64_t offset = 0; offset < size;) {
-        int64_t step = BS_MIN(size - offset, offset < by_pages_until ? SMALLEST_PAGE : BS_PIECE_SIZE);
+        int64_t step = BS_MIN(size - offset, offset < by_pages_until ? BS_SMALLEST_PAGE : BS_PIECE_SIZE);
         ssize_t got = bs_fs_read(fd, copier->verifier.piece, (size_t)step, offset);
         if (got < 0 && !bs_is_media_error((int)-got))
             return bs_fail_errno(err, (int)-got, "cannot read %s", path);
         if (got >= 0 && got < step)
             return bs_fail(err, BS_NOT_FOUND, "%s shrank while it was read", path);
-        if (got < 0 && step > SMALLEST_PAGE) {
+        if (got < 0 && step > BS_SMALLEST_PAGE) {
             by_pages_until = offset + step;
             continue;
         }
@@ -101,9 +108,8 @@ bs_status bs_transfer_copy_meta(bs_transfer *transfer, bs_error *err)
     bs_status status = examine(transfer, fd, "", path, &transfer->meta, &transfer->meta_identity, err);
     if (status == BS_OK && (status = create(transfer, true, err)) == BS_OK)
         status = copy_meta_bytes(transfer, fd, path, err);
-    /* A target that takes no attribute still gets the replica, as a DataNode would read it. */
     if (status == BS_OK && transfer->replica->record.state != BS_STATE_FINALIZED)
-        bs_copy_synced_tail(fd, transfer->copier->meta.fd);
+        write_synced_tail(transfer->copier, bs_synced_tail_read(fd));
     bs_fs_close(fd);
     return status;
 }
@@ -149,6 +155,7 @@ bs_status bs_transfer_submit(bs_transfer *transfer, bs_copy_place place, bs_erro
     bs_copier *copier = transfer->copier;
     bs_incoming_copy *copy = &transfer->copy;
     copy->place = place;
+    bs_target_volume_guard(copier->target);
     if (copier->written_end < copy->block.length) /* Its end could not be read. */
         BS_TRY(bs_check_errno(bs_fs_truncate(copier->data.fd, copy->block.length), "extend",
                               copier->data.path, err));

@@ -13,7 +13,9 @@ typedef struct bs_transfer {
     bs_incoming_copy copy;
 
     const bs_replica_location *rival; /* The best copy on a target, or NULL. */
+    bs_target_volume *rival_target;
     bool rival_is_sound;
+    int64_t *outcome; /* The field of the summary that the replica counts in; or NULL. */
 
     /* Of the source's files. */
     struct stat data, meta;
@@ -28,7 +30,8 @@ typedef struct bs_transfer {
 bs_status bs_transfer_copy_files(bs_transfer *transfer, bs_error *err);
 /* The same for the meta alone. */
 bs_status bs_transfer_copy_meta(bs_transfer *transfer, bs_error *err);
-/* Closes the incoming files, and hands them to the target's next commit. */
+/* Closes the incoming files, and hands them to the target's next commit. It leaves the guard on the target.
+ */
 bs_status bs_transfer_submit(bs_transfer *transfer, bs_copy_place place, bs_error *err);
 
 #endif

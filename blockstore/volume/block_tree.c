@@ -103,7 +103,7 @@ bs_directory_role bs_layout_role_of(const bs_layout *volume, const char *directo
     if (is_above_trees(volume, directory))
         return BS_ROLE_ABOVE_TREES;
     if (strncmp(directory, OUR_PREFIX, strlen(OUR_PREFIX)) == 0)
-        return BS_ROLE_KEPT;
+        return BS_ROLE_OURS;
     if (strncmp(directory, POOL_PREFIX, strlen(POOL_PREFIX)) == 0) {
         const char *rest = strchr(directory + strlen(POOL_PREFIX), '/');
         if (rest == NULL) /* The pool has been added since the layout was read. */

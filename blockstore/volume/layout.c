@@ -194,7 +194,7 @@ static bs_status check_plain_folder(const char *path, bs_error *err)
     BS_TRY(find_volume_around(path, top, err));
     if (top[0] != '\0')
         BS_TRY(find_role(top, path, &role, err));
-    if (role == BS_ROLE_OUTSIDE || role == BS_ROLE_KEPT)
+    if (role == BS_ROLE_OUTSIDE || role == BS_ROLE_KEPT || role == BS_ROLE_OURS)
         return bs_plain_folder_check(path, top[0] != '\0', err);
     bs_error_set(err, BS_INVALID, 0, "%s is not a volume, but lies inside one", path);
     bs_error_hint(err, "give the volume itself: %s", top);

@@ -81,8 +81,9 @@ bool bs_layout_is_in_transition(const bs_layout *volume);
 typedef enum bs_directory_role {
     BS_ROLE_ABOVE_TREES, /* The root, `current`, a pool, or a pool's `current`. */
     BS_ROLE_HADOOP,      /* In another block tree, or in a directory that an upgrade is using. */
-    BS_ROLE_KEPT,    /* In trash/, previous/, or a blockstore-* folder at the root, such as the quarantine. */
-    BS_ROLE_OUTSIDE, /* Anywhere else. No DataNode looks there. */
+    BS_ROLE_KEPT,        /* In trash/ or previous/. */
+    BS_ROLE_OURS,        /* In a blockstore-* folder at the root, such as the quarantine. */
+    BS_ROLE_OUTSIDE,     /* Anywhere else. No DataNode looks there. */
 } bs_directory_role;
 
 /* `directory` is a path within the volume, as in the next two. */

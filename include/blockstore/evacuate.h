@@ -23,12 +23,17 @@ typedef struct bs_evacuation_summary {
 /** Copies each replica of `source` that passes its CRCs to one of options->volumes, with its own meta and
  * mtimes. A target is a volume that nobody holds, or an empty or absent directory, which is made a volume
  * like the source. The source is never written, and each replica is read from it once. What cannot be copied
- * is a finding, and no failure. The copies are durable on return, also after a failure, and after a crash a
- * target holds no partial replica that a DataNode would serve. Call it again to resume.
+ * is a finding and not a failure, and so are block files outside the pools, such as in lost+found. The copies
+ * are durable on return, also after a failure, and after a crash a target holds no partial replica that a
+ * DataNode would serve. Call it again to resume.
+ *
+ * A replica goes to a target of the source's storage type if one has room beyond dfs.datanode.du.reserved,
+ * and never between RAM_DISK and another type. A target that hangs is `stalled`, and the others go on.
  *
  * Of `options` it takes the volumes, the callbacks and the payload. `summary` may be NULL. Threads: any.
- * Errors: those of bs_store_scan(); BS_INCOMPLETE if part of the source could not be read, or was busy;
- * BS_INVALID for a target that cannot take these replicas; BS_BUSY for one in use; BS_NO_SPACE. */
+ * Errors: those of bs_store_scan(); BS_INCOMPLETE if part of the source could not be read or was busy, or a
+ * target has stalled; BS_INVALID for a target that cannot take these replicas; BS_BUSY for one in use;
+ * BS_NO_SPACE. */
 BS_API BS_MUST_CHECK bs_status bs_store_evacuate(bs_store *store, const char *source,
                                                  const bs_job_options *options,
                                                  bs_evacuation_summary *summary, bs_error *err);

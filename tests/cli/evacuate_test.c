@@ -46,6 +46,41 @@ TEST(evacuate_lists_what_is_lost_and_salvage_gives_the_rest)
     run_ok("blockstore cat --salvage new" BLOCKS "/blk_1073741826 | cmp - old" BLOCKS "/blk_1073741826");
 }
 
+static const struct {
+    const char *file, *reported;
+} outside_files[] = {
+    { "lost+found/#77/blk_7", "old/lost+found" },
+    { "lost+found/#78", "old/lost+found" },
+    { "current/" POOL "/current/finalized.old/subdir0/subdir0/blk_7", "finalized.old" },
+    { "blockstore-quarantine/20270102T090611Z" BLOCKS "/blk_7", "old/blockstore-quarantine" },
+    { "blk_7", "old/blk_7" },
+    { "lost+found/notes", NULL },
+};
+
+TEST_EACH(block_files_that_an_evacuation_leaves_behind_are_an_error, COUNT(outside_files))
+{
+    make_source();
+    write_text(format("old/%s", outside_files[row].file), "data");
+    run_result result = run("blockstore evacuate --json old new");
+    run_ok("diff -r {old,new}" BLOCKS);
+    ck_assert_int_eq(result.status, outside_files[row].reported != NULL);
+    if (outside_files[row].reported == NULL)
+        return;
+    ASSERT_CONTAINS(result.out, "\"outside\"");
+    ASSERT_CONTAINS(result.out, format("%s\"", outside_files[row].reported));
+    ASSERT_CONTAINS(result.out, "before you discard");
+}
+
+TEST(an_evacuation_says_that_it_could_not_search_lost_and_found)
+{
+    require(NEED_ROOT);
+    make_source();
+    run_ok("cp $(which blockstore) . && chmod 755 . && chown -R 4321:4321 . && mkdir -m 700 old/lost+found");
+    run_result result = run("setpriv --reuid 4321 --regid 4321 --clear-groups ./blockstore evacuate old new");
+    ck_assert_int_eq(result.status, 0);
+    ASSERT_CONTAINS(result.err, "old/lost+found for block files");
+}
+
 TEST(salvage_says_that_data_has_been_cut_short)
 {
     make_source();
