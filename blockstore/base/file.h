@@ -31,7 +31,7 @@ bs_status bs_dir_create(const char *path, mode_t mode, bs_error *err);
 /* Returns a negated errno on failure. */
 int bs_dir_sync(int at, const char *path);
 
-/* Reads an open directory: { .fd = fd }. */
+/* Reads an open directory. Start with { .fd = fd }, or with bs_dir_reader_init(). */
 typedef struct bs_dir_reader {
     int fd;
     int errnum; /* Why the listing ended early, or 0. */
@@ -39,7 +39,7 @@ typedef struct bs_dir_reader {
     _Alignas(struct dirent64) char buffer[32768];
 } bs_dir_reader;
 
-/* The same, without zeroing the buffer. */
+/* Saves zeroing the buffer. */
 void bs_dir_reader_init(bs_dir_reader *reader, int fd);
 
 /* The next entry other than "." and "..", or NULL. Its d_type is never DT_UNKNOWN. */

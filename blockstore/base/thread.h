@@ -14,8 +14,8 @@ int bs_thread_start(pthread_t *out, void *(*run)(void *argument), void *argument
 /* Makes a condition variable whose timed waits take a deadline from bs_clock_deadline(CLOCK_MONOTONIC). */
 void bs_cond_init_monotonic(pthread_cond_t *cond);
 
-/* Has the disks serve this thread only when nobody else wants them, where their scheduler knows how.
- * Gives the priority to go back to. */
+/* Gives this thread idle I/O priority, which only some I/O schedulers obey. Returns the priority to go back
+ * to. */
 int bs_thread_set_idle_io(void);
 void bs_thread_restore_io(int priority);
 

@@ -110,7 +110,7 @@ static bool is_broken_number(const char *rest)
     return (isalpha((unsigned char)rest[0]) || rest[0] == '.') && isdigit((unsigned char)rest[1]);
 }
 
-/* HDFS counts its ids up from 2^30, and once drew them at random. A smaller number is rather a count. */
+/* HDFS counts its ids up from 2^30, and once drew them at random. A smaller number is more likely a count. */
 static const char *parse_large_id(const char *text, int64_t *out)
 {
     const char *rest = bs_parse_java_long(text, out);

@@ -1,6 +1,5 @@
 /* `stale-cache`: compares each `replicas` cache that a DataNode would trust with the index, which a scan has
- * just brought up to date. Sums of hashes tell whether the two differ, and only then is each entry looked up.
- */
+ * just updated. Sums of hashes tell whether the two differ, and only then is each entry looked up. */
 #include "base/clock.h"
 #include "check/check.h"
 #include "core/disk_call.h"

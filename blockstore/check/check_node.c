@@ -147,7 +147,7 @@ static bs_status compare_pools(const struct comparison *all, bool compares_layou
     return has_memory ? BS_OK : bs_fail_memory(err);
 }
 
-/* A job keeps a volume's first finding of this kind, so the graver comparisons come first. */
+/* A job keeps a volume's first finding of this kind, so the more serious comparisons come first. */
 bs_status bs_check_node(bs_check *check, bs_error *err)
 {
     bs_job *job = check->scan.job;

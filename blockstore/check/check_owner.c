@@ -1,4 +1,4 @@
-/* `wrong-owner`: whether the volume's owner, as whom the DataNode runs, may use a file or a directory. */
+/* `wrong-owner`: whether the volume's owner, who is the DataNode's user, may use a file or a directory. */
 #include "check/check.h"
 #include "check/denials.h"
 
@@ -12,8 +12,7 @@ enum {
     TO_OTHERS = 6,
 };
 
-/* A user whom this machine does not know, as on a disk from elsewhere, is taken to have the volume's group.
- */
+/* A user who is unknown here, as on a disk from another machine, is taken to have the volume's group. */
 static bool look_up_membership(const bs_layout *volume, gid_t group)
 {
     char buffer[PASSWD_BUFFER_SIZE];

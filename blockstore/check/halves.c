@@ -1,4 +1,4 @@
-/* The table of halves. split_pairs.c draws the findings from it. */
+/* The table of halves. split_pairs.c makes the findings from it. */
 #include "check/halves.h"
 
 #include <string.h>

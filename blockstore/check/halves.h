@@ -5,8 +5,7 @@
  * 2. The survey of each volume adds the files in lost+found that may belong to those (lost_found.h).
  * 3. bs_check_halves() pairs them by id, and reports each pair and each half that is left.
  *
- * A watch keeps one table through all its checks, so a check of one directory knows the halves in the rest.
- */
+ * A watch keeps one table for all its checks, so a check of one directory knows the halves in the rest. */
 #ifndef BS_CHECK_HALVES_H
 #define BS_CHECK_HALVES_H
 
@@ -17,8 +16,8 @@ typedef struct bs_half {
     char *lost_name;    /* The name of such a file, like "#1234"; or NULL. Owned. */
     int64_t size;
     uint64_t fingerprint;
-    bool is_recent;  /* The file or its directory was, when it was listed. */
-    bool was_paired; /* Since it was listed. */
+    bool is_recent;  /* The file or its directory was recent when it was listed. */
+    bool was_paired; /* A check has paired it since it was listed. */
 } bs_half;
 
 /* The halves of one directory. */

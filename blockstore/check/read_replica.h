@@ -31,7 +31,7 @@ char *bs_replica_file_path(const bs_stored_replica *replica, const char *volume,
                            char out[PATH_MAX]);
 
 enum {
-    BS_PIECE_SIZE = 256 << 10, /* Stays in the core's own cache from the read to the sums. */
+    BS_PIECE_SIZE = 256 << 10, /* Fits the CPU's cache from the read to the checksums. */
     BS_MAX_PIECE_CRCS = 4096,
 };
 

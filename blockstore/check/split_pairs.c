@@ -77,7 +77,7 @@ static bs_status report_pair(bs_check *check, const bs_half_ref *data, const bs_
     return report(check, &finding, data, meta, err);
 }
 
-/* 0 if the two cannot be one replica. Otherwise, the likelier the higher. */
+/* 0 if the two cannot be one replica. Otherwise a likelier pair scores higher. */
 static int score_pair(const bs_check *check, const bs_half_ref *data, const bs_half_ref *meta)
 {
     const bs_tracked_volume *data_volume = volume_of(check, data), *meta_volume = volume_of(check, meta);

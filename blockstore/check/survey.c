@@ -1,5 +1,5 @@
-/* The survey of a volume covers what a scan does not: the directories above the block trees, and the folders
- * beside them. It finds `wrong-owner` in the first and `outside` in the second, and searches lost+found. */
+/* The survey covers the parts of a volume that a scan does not. It looks for `wrong-owner` in the directories
+ * above the block trees, for `outside` in the folders beside them, and for lost halves in lost+found. */
 #include "base/worker.h"
 #include "check/check.h"
 #include "check/lost_found.h"

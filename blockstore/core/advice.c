@@ -7,7 +7,8 @@
 
 #define REPAIR "Stop the DataNode and run 'blockstore repair --apply', which "
 #define QUARANTINE "stop the DataNode and run 'blockstore repair --apply --quarantine"
-#define ON_LOST_FOUND "After an fsck, check as root, who can search lost+found. "
+#define ON_LOST_FOUND                                                                                        \
+    "If the file system has had an fsck, run the check as root, so that it can search lost+found. "
 #define KEEP_UNTIL_HEALTHY                                                                                   \
     "Keep the files until 'hdfs fsck / -openforwrite -includeSnapshots' reports no missing block."
 #define NO_START "By default a DataNode does not start with it. "
@@ -16,67 +17,76 @@ static const struct advice {
     const char *text;       /* Used unless write_special_advice() writes something. */
     bool needs_replacement; /* Instructions for replacing the replica follow the text. */
 } advice[BS_PROBLEMS] = {
-    [BS_PROBLEM_MISSING_META] = { "A DataNode reports it with genstamp 0, as stale. " ON_LOST_FOUND
-                                  "Otherwise take the genstamp from 'hdfs fsck -files -blocks'. Once another "
-                                  "node's copy has passed 'blockstore verify blk_ID_GENSTAMP', " QUARANTINE
-                                  "' on it." },
-    [BS_PROBLEM_ORPHAN_META] = { "A DataNode deletes it at its next directory scan. " ON_LOST_FOUND REPAIR
-                                 "keeps it in the quarantine." },
-    [BS_PROBLEM_MULTIPLE_META] = { "A DataNode takes the first in string order, which may be the stale "
-                                   "one. " REPAIR "keeps the highest genstamp if its CRCs pass." },
-    [BS_PROBLEM_BAD_META] = { "A DataNode fails reads of it, unless only the header's version is wrong.",
-                              true },
-    [BS_PROBLEM_LENGTH_MISMATCH] = { "A DataNode reports the data file's size as the length.", true },
-    [BS_PROBLEM_MISPLACED] = { "A DataNode counts it as healthy, but cannot serve it until its next "
-                               "directory "
-                               "scan. " REPAIR "moves both files to the expected directory." },
-    [BS_PROBLEM_NOT_A_FILE] = { "If it is a link to the block's real file, put that file in its place. "
-                                "Otherwise " QUARANTINE "' on this path." },
-    [BS_PROBLEM_STRAY] = { "A DataNode ignores a file like this. On a stopped node, 'blockstore repair "
-                           "--apply' "
-                           "moves it to the quarantine." },
-    [BS_PROBLEM_CORRUPT] = { "A DataNode serves it until something reads the bad chunk.", true },
-    [BS_PROBLEM_CHANGED] = { "A DataNode may not notice. Compare it with another replica, by 'blockstore "
-                             "dump "
-                             "--fields name,genstamp,digest' there; if the change was meant, run 'blockstore "
-                             "verify --accept' on the block." },
-    [BS_PROBLEM_MISSING] = { "A DataNode would report the replica lost. Put the files back, or run "
-                             "'blockstore rm' on the block to accept the loss." },
-    [BS_PROBLEM_TORN] = { "That is usual after a crash: a DataNode, or a store that writes the volume, cuts "
-                          "the end off when it starts. Leave the files where they are." },
-    [BS_PROBLEM_UNREADABLE] = { "The disk may be failing: look at the kernel log (dmesg). 'blockstore "
-                                "evacuate' "
-                                "copies the volume to other disks, and 'blockstore cat --salvage' gives the "
-                                "rest "
-                                "of this replica." },
-    [BS_PROBLEM_STALE] = { "It cannot stand in for the replica that you named. Look for that on another "
-                           "node." },
-    [BS_PROBLEM_SPLIT_PAIR] = { "A DataNode cannot serve the block while its files are apart, and may delete "
-                                "the meta at its next directory scan. " REPAIR
-                                "reunites them if the CRCs pass." },
-    [BS_PROBLEM_OUTSIDE] = { "No DataNode looks here. " KEEP_UNTIL_HEALTHY
-                             " 'blockstore verify' accepts this path, and "
-                             "'blockstore recover --from' rebuilds HDFS files from such a folder." },
-    [BS_PROBLEM_STALE_CACHE] = { "A DataNode that starts before it expires believes it, and so reports "
-                                 "replicas that are gone and misses others. 'blockstore repair --apply' "
-                                 "removes it, and 'blockstore prime' writes a true one." },
-    [BS_PROBLEM_IMAGE_MISMATCH] = { "It is not the replica that the NameNode knew at that checkpoint. Once "
-                                    "another node's copy has passed 'blockstore verify --image', " QUARANTINE
-                                    "' on it." },
+    /* clang-format off */
+    [BS_PROBLEM_MISSING_META] = {
+        "A DataNode reports it with genstamp 0, as stale. " ON_LOST_FOUND "If the meta is not there, get the "
+        "genstamp from 'hdfs fsck -files -blocks'. Once another node's copy has passed 'blockstore verify "
+        "blk_ID_GENSTAMP', " QUARANTINE "' on this one." },
+    [BS_PROBLEM_ORPHAN_META] = {
+        "A DataNode deletes it at its next directory scan. " ON_LOST_FOUND REPAIR
+        "keeps it in the quarantine." },
+    [BS_PROBLEM_MULTIPLE_META] = {
+        "A DataNode uses the meta whose name sorts first, which may be the stale one. " REPAIR
+        "keeps the highest genstamp if its CRCs pass." },
+    [BS_PROBLEM_BAD_META] = {
+        "A DataNode cannot read the replica, unless only the header's version is wrong.", true },
+    [BS_PROBLEM_LENGTH_MISMATCH] = {
+        "A DataNode reports the data file's size as the length.", true },
+    [BS_PROBLEM_MISPLACED] = {
+        "A DataNode counts it as healthy, but cannot serve it until its next directory scan. " REPAIR
+        "moves both files to the expected directory." },
+    [BS_PROBLEM_NOT_A_FILE] = {
+        "If it is a link to the block's real file, put that file in its place. Otherwise " QUARANTINE
+        "' on this path." },
+    [BS_PROBLEM_STRAY] = {
+        "A DataNode ignores a file like this. On a stopped node, 'blockstore repair --apply' moves it to the "
+        "quarantine." },
+    [BS_PROBLEM_CORRUPT] = {
+        "A DataNode serves it until something reads the bad chunk.", true },
+    [BS_PROBLEM_CHANGED] = {
+        "A DataNode may not notice. Compare its digest with another node's: 'blockstore dump --fields "
+        "name,genstamp,digest' prints them. If the change was meant, run 'blockstore verify --accept' on the "
+        "block." },
+    [BS_PROBLEM_MISSING] = {
+        "A DataNode would report the replica lost. Put the files back, or run 'blockstore rm' on the block "
+        "to accept the loss." },
+    [BS_PROBLEM_TORN] = {
+        "That is usual after a crash: a DataNode, or a store that writes the volume, cuts the end off when "
+        "it starts. Leave the files where they are." },
+    [BS_PROBLEM_UNREADABLE] = {
+        "The disk may be failing: look at the kernel log (dmesg). 'blockstore evacuate' copies the volume to "
+        "other disks, and 'blockstore cat --salvage' gives the rest of this replica." },
+    [BS_PROBLEM_STALE] = {
+        "It is older than the replica that you named, and cannot replace it. Look for the newer one on "
+        "another node." },
+    [BS_PROBLEM_SPLIT_PAIR] = {
+        "A DataNode cannot serve the block while its files are apart, and may delete the meta at its next "
+        "directory scan. " REPAIR "reunites them if the CRCs pass." },
+    [BS_PROBLEM_OUTSIDE] = {
+        "No DataNode looks here. " KEEP_UNTIL_HEALTHY " 'blockstore verify' accepts this path, and "
+        "'blockstore recover --from' rebuilds HDFS files from such a folder." },
+    [BS_PROBLEM_STALE_CACHE] = {
+        "If a DataNode starts before this cache expires, it reports replicas that are gone and misses "
+        "others. 'blockstore repair --apply' removes the cache, and 'blockstore prime' writes a correct one." },
+    [BS_PROBLEM_IMAGE_MISMATCH] = {
+        "It is not the replica that the NameNode knew at that checkpoint. Once another node's copy has "
+        "passed 'blockstore verify --image', " QUARANTINE "' on this one." },
+    /* clang-format on */
 };
 
 static void advise_on_duplicate(const bs_finding_data *finding, struct text out)
 {
     char directory[PATH_MAX];
     const bs_record *best = &finding->copies[0].record, *second = &finding->copies[1].record;
-    append(out, "A DataNode deletes all but one unread, at its start or next directory scan. ");
+    append(out, "At its start or its next directory scan, a DataNode deletes all but one copy without "
+                "reading them. ");
     if (bs_copy_rank(best->state, &best->block, second->state, &second->block) == 0)
         append(out, "Which it keeps cannot be predicted. ");
     else
         append(out, "It would keep the copy in %s. ", bs_location_path(&finding->copies[0], directory));
     if (bs_record_is_bad(best))
-        append(out, "The newest copy is bad, and an older or shorter one cannot stand in for it: save them "
-                    "all outside the volumes.");
+        append(out, "The newest copy is bad, and an older or shorter one cannot replace it. Save them all "
+                    "outside the volumes.");
     else
         append(out, REPAIR "keeps the newest if it is sound.");
 }
@@ -103,10 +113,9 @@ static const char *advice_on_mismatch(const bs_finding_data *finding)
         [BS_MISMATCH_NO_VERSION] =
             NO_START "Restore that file, or copy another volume's and give it a storageID of its own.",
     };
-    return finding->is_warning
-               ? "They belong to different nodes, and are checked apart. One DataNode would not "
-                 "serve both."
-               : texts[finding->mismatch->kind];
+    return finding->is_warning ? "The volumes belong to different nodes, and are checked separately. One "
+                                 "DataNode would not serve both."
+                               : texts[finding->mismatch->kind];
 }
 
 static void advise_on_stray(const bs_finding_data *finding, struct text out)
@@ -131,7 +140,7 @@ static void advise_on_failure(const bs_finding_data *finding, struct text out)
     append(out, "Any records of it are kept%s%s.", finding->cause->hint[0] != '\0' ? "; " : "",
            finding->cause->hint);
     if (finding->problem != BS_PROBLEM_OFFLINE && bs_is_media_error(finding->cause->errnum))
-        append(out, " 'blockstore evacuate' copies what a failing disk can still give.");
+        append(out, " 'blockstore evacuate' copies what can still be read from a failing disk.");
 }
 
 /* Writes nothing unless the advice depends on the evidence. */
@@ -169,9 +178,9 @@ static void write_special_advice(const bs_finding_data *finding, struct text out
     else if (problem == BS_PROBLEM_SPLIT_PAIR && finding->meta == BS_FILE_META &&
              finding->block.genstamp == 0)
         append(out,
-               "The meta passes for this data, but its genstamp was in its name. Take that from 'hdfs fsck "
-               "-files -blocks', stop the DataNode, and move the meta beside the data as blk_%" PRId64
-               "_GENSTAMP.meta. Then run 'blockstore repair --apply'.",
+               "The data passes this meta's CRCs, but the meta has lost its name, which held the genstamp. "
+               "Get the genstamp from 'hdfs fsck -files -blocks', stop the DataNode, and move the meta "
+               "beside the data as blk_%" PRId64 "_GENSTAMP.meta. Then run 'blockstore repair --apply'.",
                finding->block.id);
 }
 
@@ -183,15 +192,15 @@ static void advise_on_replacing(int64_t id, struct text out)
     int index;
     if (bs_block_group(id, &group, &index))
         append(out,
-               " It is striped, and has no replica. Once as many other members as the policy has data blocks "
-               "have "
-               "passed 'blockstore verify blk_%" PRId64 "_GENSTAMP', " QUARANTINE "' on it.",
+               " It is a member of a striped group, and has no other replica. Check that as many other "
+               "members as the policy has data blocks pass 'blockstore verify blk_%" PRId64
+               "_GENSTAMP'. Then " QUARANTINE "' on this one.",
                group);
     else
         append(out,
                " To have HDFS replace it now, get its file from 'hdfs fsck -blockId blk_%" PRId64
-               "', and run 'hdfs dfs -cat FILE > /dev/null' on this node. For a last copy there is "
-               "'blockstore cat --salvage'.",
+               "', and run 'hdfs dfs -cat FILE > /dev/null' on this node. If it is the last copy, "
+               "'blockstore cat --salvage' gives its sound chunks.",
                id);
 }
 

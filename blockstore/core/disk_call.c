@@ -163,7 +163,7 @@ static bs_status replace_path(char **path, const char *new_path, bs_error *err)
     return BS_OK;
 }
 
-/* Without touching the disk, so that a path that stalls has the name by which the user knows it. */
+/* This touches no disk, so a path that stalls still gets a name that the user knows. */
 static bs_status make_absolute(char **path, bs_error *err)
 {
     char directory[PATH_MAX] = "", whole[PATH_MAX];

@@ -1,5 +1,5 @@
 /* Simple uses of the scheduler, for work that needs no queue of its own. The work runs guarded, so it must
- * keep the rules of base/worker.h. A stall is a finding of the job, and no failure of these calls. */
+ * keep the rules of base/worker.h. A stall is a finding of the job, and does not fail these calls. */
 #ifndef BS_CORE_DISK_CALL_H
 #define BS_CORE_DISK_CALL_H
 
@@ -18,7 +18,7 @@ bs_status bs_for_each_tracked_volume(bs_job *job, const bs_tracked_volumes *volu
 bs_status bs_for_each_request(bs_job *job, const bs_tracked_volume *volume, size_t count, size_t run_length,
                               bs_indexed_fn *work, void *payload, bs_error *err);
 
-/* Calls `work` on one worker, for what goes from volume to volume. If a volume stalls, `work` is called
+/* Calls `work` on one worker, for work that goes from volume to volume. If a volume stalls, `work` is called
  * again, and must then start over or go on from a place that it has kept in `payload`. */
 bs_status bs_call_guarded(bs_job *job, bs_status (*work)(void *payload, bs_error *err), void *payload,
                           bs_error *err);

@@ -97,7 +97,7 @@ static void list_copies(const bs_finding_data *finding, struct text out)
         char directory[PATH_MAX];
         const bs_block *block = &finding->copies[i].record.block;
         bs_verdict verdict = bs_record_verdict(&finding->copies[i].record);
-        append(out, "%s %s/" BS_BLOCK_PREFIX "%" PRId64 " (stamp %" PRId64 ", %" PRId64 " bytes, %s)",
+        append(out, "%s %s/" BS_BLOCK_PREFIX "%" PRId64 " (genstamp %" PRId64 ", %" PRId64 " bytes, %s)",
                i > 0 ? ";" : "", bs_location_path(&finding->copies[i], directory), block->id, block->genstamp,
                block->length,
                verdict == BS_VERDICT_NONE ? "not verified"
@@ -170,7 +170,7 @@ static void write_detail(const bs_finding_data *finding, struct text out)
         describe_cache_difference(finding->cache_difference, out);
     else if (problem == BS_PROBLEM_IMAGE_MISMATCH)
         append(out,
-               "expected stamp %" PRId64 " and %" PRId64 " bytes, as in the image, found stamp %" PRId64
+               "expected genstamp %" PRId64 " and %" PRId64 " bytes, as in the image, found genstamp %" PRId64
                " and %" PRId64 " bytes",
                finding->expected_genstamp, finding->expected_length, block->genstamp, block->length);
     else if (problem == BS_PROBLEM_OUTSIDE)
@@ -182,7 +182,7 @@ static void write_detail(const bs_finding_data *finding, struct text out)
     else if (problem == BS_PROBLEM_ORPHAN_META)
         append(out, "expected " BS_BLOCK_PREFIX "%" PRId64 " beside it, found none", block->id);
     else if (problem == BS_PROBLEM_MULTIPLE_META)
-        append(out, "expected one meta file, found %zu; the highest stamp is %" PRId64, finding->count,
+        append(out, "expected one meta file, found %zu; the highest genstamp is %" PRId64, finding->count,
                block->genstamp);
     else if (problem == BS_PROBLEM_MISPLACED)
         append(out, "expected it in %s/%s, found it here", finding->volume_path, finding->expected_directory);
@@ -195,7 +195,8 @@ static void write_detail(const bs_finding_data *finding, struct text out)
                type_name(finding->file_type));
     else if (problem == BS_PROBLEM_MISSING)
         append(out,
-               "expected %" PRId64 " bytes with stamp %" PRId64 ", which were never removed, found no file",
+               "expected %" PRId64 " bytes with genstamp %" PRId64
+               ", which were never removed, found no file",
                block->length, block->genstamp);
     else if (problem == BS_PROBLEM_TORN)
         append(out, "expected CRCs for all %" PRId64 " bytes, found a valid length of %" PRId64,
@@ -203,8 +204,9 @@ static void write_detail(const bs_finding_data *finding, struct text out)
     else if (problem == BS_PROBLEM_RETIRED)
         append(out, "expected the disk %s, found another", finding->expected_storage_id);
     else if (problem == BS_PROBLEM_STALE)
-        append(out, "expected stamp %" PRId64 " or higher, found %" PRId64 "%s", finding->expected_genstamp,
-               block->genstamp, finding->state == BS_STATE_TEMPORARY ? " on a temporary replica" : "");
+        append(out, "expected genstamp %" PRId64 " or higher, found %" PRId64 "%s",
+               finding->expected_genstamp, block->genstamp,
+               finding->state == BS_STATE_TEMPORARY ? " on a temporary replica" : "");
 }
 
 const bs_finding *bs_finding_format(const bs_finding_data *finding, bs_finding_text *out)

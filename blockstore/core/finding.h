@@ -95,7 +95,8 @@ char *bs_meta_place_path(const bs_meta_place *meta, char out[PATH_MAX]);
 
 /* Whether no listing can reveal the finding, so that only the record's verdict raises and clears it. */
 bool bs_finding_needs_verdict(const bs_finding_data *finding);
-/* Whether the problem is with what a caller has named or given, and so says nothing lasting of the node. */
+/* Whether the problem depends on a caller's arguments, such as an image, and is not a lasting state of the
+ * node. */
 bool bs_problem_is_of_request(bs_problem problem);
 /* Whether the finding reports a path that could not be read. The job is then incomplete, with no verdict. */
 static inline bool bs_finding_is_failure(const bs_finding_data *finding)

@@ -174,7 +174,7 @@ void bs_job_add_stall(bs_job *job, uint32_t volume, const char *path)
     bs_error cause;
     pthread_mutex_lock(&job->lock);
     if (!bs_strings_contain(&job->stalled, path))
-        (void)bs_strings_add(&job->stalled, path); /* Without memory, the stuck thread still tells. */
+        (void)bs_strings_add(&job->stalled, path); /* Without memory, bs_volume_is_stuck() still knows. */
     job->has_stalls = true;
     pthread_mutex_unlock(&job->lock);
     bs_job_fail_stalled(job, path, &cause);

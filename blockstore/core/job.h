@@ -1,5 +1,5 @@
-/* A job is one run of a scan, a check or a verify. It carries the settings to the job's threads, and their
- * findings, counts and progress back. Threads: any. */
+/* A job is one run of a scan, a check, a verify or another call that works on the disks. It carries the
+ * settings to the job's threads, and their findings, counts and progress back. Threads: any. */
 #ifndef BS_CORE_JOB_H
 #define BS_CORE_JOB_H
 

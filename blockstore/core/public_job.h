@@ -1,4 +1,4 @@
-/* What bs_store_scan(), bs_store_check() and bs_store_verify() share: their options, metrics and result. */
+/* What the public calls that take a bs_job_options share: their options, metrics and result. */
 #ifndef BS_CORE_PUBLIC_JOB_H
 #define BS_CORE_PUBLIC_JOB_H
 

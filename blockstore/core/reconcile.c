@@ -44,19 +44,19 @@ static void fill(bs_record *out, const bs_disk_replica *seen, uint32_t directory
 
 bs_record bs_record_observed(const bs_record *old, const bs_disk_replica *seen, const bs_block_tree *tree)
 {
-    bs_record new;
-    fill(&new, seen, old->directory, old->state, tree);
-    bs_history_observed(old, &new, seen->meta_identity, tree->upgrade_ms);
-    return new;
+    bs_record updated;
+    fill(&updated, seen, old->directory, old->state, tree);
+    bs_history_observed(old, &updated, seen->meta_identity, tree->upgrade_ms);
+    return updated;
 }
 
 void bs_choose_history_source(const bs_replica_locations *others, const bs_volume_info *volume,
-                              const char *pool, const bs_record *new, bs_record *source, int *score)
+                              const char *pool, const bs_record *updated, bs_record *source, int *score)
 {
     BS_EACH (const bs_replica_location, other, others) {
         bool is_related = other->record.directory != 0 && strcmp(other->pool, pool) == 0 &&
                           bs_volumes_share_node(other->volume, volume);
-        int its_score = is_related ? bs_history_score_source(&other->record, new) : 0;
+        int its_score = is_related ? bs_history_score_source(&other->record, updated) : 0;
         if (its_score > *score) {
             *score = its_score;
             *source = other->record;
@@ -67,21 +67,21 @@ void bs_choose_history_source(const bs_replica_locations *others, const bs_volum
 /* A move or a copy shows as a new replica and perhaps an absent one, in either order. The history to inherit
  * may therefore belong to a replica or to a tombstone. */
 static bs_status inherit_history(bs_reconciler *reconciler, const bs_directory *directory,
-                                 const bs_disk_replica *seen, const bs_block_tree *tree, bs_record *new)
+                                 const bs_disk_replica *seen, const bs_block_tree *tree, bs_record *updated)
 {
     bs_txn *txn = reconciler->txn;
     unsigned kinds =
         BS_FIND_TOMBSTONES | BS_FIND_HIDDEN_TOMBSTONES | (reconciler->any_history ? BS_FIND_REPLICAS : 0);
-    BS_TRY(bs_lookup_find(&reconciler->lookup, txn, kinds, new->block.id, directory->pool));
+    BS_TRY(bs_lookup_find(&reconciler->lookup, txn, kinds, updated->block.id, directory->pool));
     if (reconciler->lookup.found.count == 0)
         return BS_OK;
 
     bs_record source;
     int score = 0;
     const bs_volume_info *volume = bs_catalog_volume(&txn->catalog, directory->volume);
-    bs_choose_history_source(&reconciler->lookup.found, volume, directory->pool, new, &source, &score);
+    bs_choose_history_source(&reconciler->lookup.found, volume, directory->pool, updated, &source, &score);
     if (score > 0)
-        bs_history_observed(&source, new, seen->meta_identity, tree->upgrade_ms);
+        bs_history_observed(&source, updated, seen->meta_identity, tree->upgrade_ms);
     BS_EACH (const bs_replica_location, other, &reconciler->lookup.found)
         if (other->record.gone_ms != 0 && bs_volumes_share_node(other->volume, volume))
             BS_TRY(bs_tombstone_delete(txn, &other->record));
@@ -99,33 +99,33 @@ static bool is_as_recorded(const bs_record *record, const bs_disk_replica *seen)
 bs_status bs_reconcile_present(bs_reconciler *reconciler, bs_directory *directory, const bs_record *old,
                                const bs_disk_replica *seen, const bs_block_tree *tree, bool may_be_written)
 {
-    bs_record new;
+    bs_record updated;
     if (old != NULL && is_as_recorded(old, seen)) {
         directory->needs_rescan |= old->length_is_provisional && seen->is_recent;
         if (!old->length_is_provisional || seen->is_recent)
             return BS_OK;
-        new = *old;
-        new.length_is_provisional = false;
-        return bs_replica_replace(reconciler->txn, directory, old, &new);
+        updated = *old;
+        updated.length_is_provisional = false;
+        return bs_replica_replace(reconciler->txn, directory, old, &updated);
     }
 
     /* Only the library's writers set RWR and RUR. These states last as long as the block is unchanged. */
     bool is_same_block = old != NULL && memcmp(&old->block, seen->block, sizeof old->block) == 0;
-    fill(&new, seen, directory->number, is_same_block ? old->state : directory->state, tree);
+    fill(&updated, seen, directory->number, is_same_block ? old->state : directory->state, tree);
     /* A truncation renames the meta and then cuts the data, and this listing may have come in between. */
-    new.length_is_provisional =
+    updated.length_is_provisional =
         directory->state == BS_STATE_FINALIZED && seen->is_recent &&
         ((may_be_written && !is_same_block) ||
-         (old != NULL && (old->length_is_provisional || new.block.genstamp > old->block.genstamp)));
-    directory->needs_rescan |= new.length_is_provisional;
+         (old != NULL && (old->length_is_provisional || updated.block.genstamp > old->block.genstamp)));
+    directory->needs_rescan |= updated.length_is_provisional;
     if (old != NULL)
-        bs_history_observed(old, &new, seen->meta_identity, tree->upgrade_ms);
+        bs_history_observed(old, &updated, seen->meta_identity, tree->upgrade_ms);
     else if (directory->state != BS_STATE_TEMPORARY)
-        BS_TRY(inherit_history(reconciler, directory, seen, tree, &new));
+        BS_TRY(inherit_history(reconciler, directory, seen, tree, &updated));
     /* An unread copy of verified data moves its directory to the front of the verify queue. */
-    if (new.has_history &&new.history.has_digest &&new.history.verified_ms == 0)
+    if (updated.has_history && updated.history.has_digest && updated.history.verified_ms == 0)
         directory->verified_ms = 0;
-    return bs_replica_replace(reconciler->txn, directory, old, &new);
+    return bs_replica_replace(reconciler->txn, directory, old, &updated);
 }
 
 bs_status bs_reconcile_absent(bs_reconciler *reconciler, bs_directory *directory, const bs_record *old)

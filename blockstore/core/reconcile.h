@@ -37,9 +37,9 @@ bs_status bs_tombstones_clear(bs_reconciler *reconciler, unsigned kinds, int64_t
 
 /* Returns `old`, updated to match the files in `seen`. Nothing is stored. */
 bs_record bs_record_observed(const bs_record *old, const bs_disk_replica *seen, const bs_block_tree *tree);
-/* Finds the record among `others`, on the node of `volume`, that `new` was most likely moved or copied from.
- * If that record scores above *score, it is copied to *source, and *score is updated. */
+/* Finds the record among `others`, on the node of `volume`, that `updated` was most likely moved or copied
+ * from. If that record scores above *score, it is copied to *source, and *score is updated. */
 void bs_choose_history_source(const bs_replica_locations *others, const bs_volume_info *volume,
-                              const char *pool, const bs_record *new, bs_record *source, int *score);
+                              const char *pool, const bs_record *updated, bs_record *source, int *score);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct bs_volume_name {
     char path[PATH_MAX];
     /* What lies at that path, if `exists`. A path that stalls counts as absent. */
     bool exists;
-    int errnum; /* Why it does not. */
+    int errnum; /* Why it does not exist. */
     struct stat info;
     bs_version_file version;
 } bs_volume_name;

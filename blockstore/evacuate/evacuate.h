@@ -1,7 +1,8 @@
 /* An evacuation copies the replicas of a failing volume, the source, to targets.
  *
- * The source may die at any moment, and each read hastens that. So it is read once, in the order of a verify
- * (check/verify_queue.h), and the pieces that the verifier checks are the ones that are written out.
+ * The source may fail for good at any moment, and each read makes that more likely. So it is read once, in
+ * the order of a verify (check/verify_queue.h), and the pieces that the verifier checks are the ones that are
+ * written out.
  *
  * 1. The targets are locked (target_set.h), and they and the source are scanned (evacuate.c).
  * 2. The first pass copies each replica of which no target has a copy. Other workers commit the copies

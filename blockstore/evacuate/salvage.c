@@ -61,8 +61,8 @@ static bs_status read_all(struct salvage *salvage, bs_error *err)
         offset += size;
     }
     BS_TRY(end_lost_range(salvage, err));
-    return bs_reader_read(salvage->reader, length, salvage->buffer, 1, &got,
-                          err); /* Fails if it is not whole. */
+    /* A read at the end fails if the data has been cut short. */
+    return bs_reader_read(salvage->reader, length, salvage->buffer, 1, &got, err);
 }
 
 static bs_status read_chunk_size(const bs_replica *replica, int64_t *out, bs_error *err)

@@ -16,7 +16,9 @@ typedef struct bs_replica_key {
     int64_t id;
     uint32_t directory; /* Its number in the index or, for an unlisted replica, its place in `directories`. */
     bool is_unlisted, is_lone_meta; /* A lone meta is unlisted too. */
-    uint8_t meta; /* These two are set for an unlisted replica. This one is a bs_file_kind. */
+
+    /* Only of an unlisted replica. */
+    uint8_t meta; /* A bs_file_kind. */
     int64_t genstamp;
 } bs_replica_key;
 

@@ -1,6 +1,7 @@
 /* Priming writes a DataNode's start-up caches (volume/replica_cache.h) from the index.
  *
- * A DataNode believes a cache blindly, so a pool gets one only if the walk would load the same replicas:
+ * A DataNode does not check a cache against the disk, so a pool gets one only if the walk would load the same
+ * replicas:
  *
  * 1. The volumes to prime are locked, so nothing changes them until their caches are in place.
  * 2. All volumes of the node are scanned, and a pool is refused wherever the walk would do more than list

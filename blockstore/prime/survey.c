@@ -22,8 +22,8 @@ enum {
 struct survey {
     bs_prime *prime;
     bs_lookup lookup;
-    pthread_mutex_t lock;       /* Guards the refusals, and `doubtful`. */
-    BS_ARRAY(int64_t) doubtful; /* Ids of which the walk may find a copy that the scan did not. */
+    pthread_mutex_t lock;            /* Guards the refusals, and `uncertain_ids`. */
+    BS_ARRAY(int64_t) uncertain_ids; /* Those of which the walk may find a copy that the scan did not. */
 };
 
 /* Refuses `pool` on `volume`. Either may be NULL, for all. */
@@ -54,7 +54,7 @@ static bs_status refuse_irregular(void *payload, const bs_listing *listing, cons
            bs_finding_path(&where, path), name->description);
 
     pthread_mutex_lock(&survey->lock);
-    int64_t *id = BS_PUSH(&survey->doubtful);
+    int64_t *id = BS_PUSH(&survey->uncertain_ids);
     if (id != NULL)
         *id = name->id;
     pthread_mutex_unlock(&survey->lock);
@@ -135,9 +135,9 @@ static bs_status refuse_duplicates(struct survey *survey, bs_error *err)
     return status == BS_END ? BS_OK : status;
 }
 
-static bs_status refuse_doubtful(struct survey *survey, bs_error *err)
+static bs_status refuse_uncertain(struct survey *survey, bs_error *err)
 {
-    BS_EACH (const int64_t, id, &survey->doubtful) {
+    BS_EACH (const int64_t, id, &survey->uncertain_ids) {
         BS_TRY(find_copies(survey, *id, err));
         BS_EACH (const bs_replica_location, copy, &survey->lookup.found)
             if (loaded_volume(survey, copy) != NULL)
@@ -231,7 +231,7 @@ static bs_status survey_node(struct survey *survey, bs_error *err)
     if (prime->job->summary.incomplete > offline_before)
         refuse(survey, NULL, NULL, "part of the node could not be read, and may hold duplicates");
     BS_TRY(refuse_duplicates(survey, err));
-    return refuse_doubtful(survey, err);
+    return refuse_uncertain(survey, err);
 }
 
 bs_status bs_prime_survey(bs_prime *prime, bs_error *err)
@@ -240,7 +240,7 @@ bs_status bs_prime_survey(bs_prime *prime, bs_error *err)
     BS_TRY(bs_catalog_fetch(prime->job->store->index, &catalog, NULL, err));
     struct survey survey = { prime, .lookup.catalog = &catalog, .lock = PTHREAD_MUTEX_INITIALIZER };
     bs_status status = survey_node(&survey, err);
-    free(survey.doubtful.items);
+    free(survey.uncertain_ids.items);
     free(survey.lookup.found.items);
     bs_catalog_free(&catalog);
     return status;

@@ -125,7 +125,8 @@ static bs_status accept_named_losses(bs_node_plan *plan, bs_error *err)
     return BS_OK;
 }
 
-/* The findings of the check after a repair. They come on its workers, and their rows must not. */
+/* The findings of the check after a repair. They arrive on its workers, but rows are reported on the calling
+ * thread. */
 struct final_check {
     bs_repair *repair;
     BS_ARRAY(bs_finding) findings;

@@ -46,10 +46,11 @@ static bs_step add_move(bs_node_plan *plan, const bs_planned_file *kept, const b
 {
     char name[BS_BLOCK_NAME_SIZE];
     bs_repair_volume *volume = kept->place->volume;
-    bs_step moved = kept->meta->place != kept->place
-                        ? subject_of(file, BS_PROBLEM_SPLIT_PAIR,
-                                     "the data passes the meta's CRCs, and both belong there")
-                        : subject_of(file, BS_PROBLEM_MISPLACED, "the block's id demands that directory");
+    bs_step moved =
+        kept->meta->place != kept->place
+            ? subject_of(file, BS_PROBLEM_SPLIT_PAIR,
+                         "the data passes the meta's CRCs, and both belong there")
+            : subject_of(file, BS_PROBLEM_MISPLACED, "a block with this id belongs in that directory");
     moved.to_directory = home_of(kept);
     moved.to_name =
         file == kept ? bs_repair_intern(plan->repair, bs_block_data_name(moved.id, name)) : file->name;
@@ -87,10 +88,10 @@ static const char *reason_to_leave(bs_node_plan *plan, const bs_planned_block *b
     if (kept == NULL)
         return "the node has no data file for it";
     if (file->problem == BS_PROBLEM_MULTIPLE_META)
-        return "the meta with the highest stamp supersedes it, and the data passes that meta's CRCs";
+        return "the meta with the highest genstamp supersedes it, and the data passes that meta's CRCs";
     return bs_repair_format(plan->repair, "the copy in %s has just passed its CRCs%s", kept->place->directory,
                             file->is_data || file->problem == BS_PROBLEM_DUPLICATE
-                                ? ", and has at least this stamp and length"
+                                ? ", and has at least this genstamp and length"
                                 : " with another meta");
 }
 
@@ -114,9 +115,10 @@ static void add_quarantines(bs_node_plan *plan, const bs_planned_block *block, b
     BS_EACH (const bs_planned_file, file, &block->files) {
         if (!file->leaves || is_in_the_way(block, file) != (kind == BS_STEP_DISPLACE))
             continue;
-        bs_step subject = file->place->is_named
-                              ? subject_of(file, problem_at(block, file->place), "it was named")
-                              : subject_of(file, file->problem, reason_to_leave(plan, block, file));
+        bs_step subject =
+            file->place->is_named
+                ? subject_of(file, problem_at(block, file->place), "it was named for the quarantine")
+                : subject_of(file, file->problem, reason_to_leave(plan, block, file));
         bs_node_plan_add_quarantine(plan, kind, &subject);
     }
 }

@@ -13,14 +13,15 @@ enum {
     MAX_FILES = 256, /* Of one block. Each is compared with each. */
 };
 
-#define EACH_REMAINING(file, block)                                                                          \
+/* The block's files, except those that the host has named for the quarantine. */
+#define BS_EACH_CANDIDATE(file, block)                                                                       \
     BS_EACH (bs_planned_file, file, &(block)->files)                                                         \
         if (!(file)->place->is_named)
 
 /* Whether the first `length` bytes of `data` are just what `meta` has the CRCs of. Errors: BS_CORRUPT if they
  * are not; BS_UNSUPPORTED if it has no CRCs; any other if that could not be told. */
-static bs_status prove(bs_repair *repair, const bs_planned_file *data, const bs_planned_file *meta,
-                       int64_t length)
+static bs_status check_crcs(bs_repair *repair, const bs_planned_file *data, const bs_planned_file *meta,
+                            int64_t length)
 {
     char data_path[PATH_MAX], meta_path[PATH_MAX];
     bs_pair pair;
@@ -65,10 +66,9 @@ static const char *find_obstacle(const bs_node_plan *plan, const bs_planned_bloc
         if (place->obstacle != NULL)
             return place->obstacle;
         if (plan->volumes_disagree && place->volume != block->places.items->volume)
-            return "the volumes are mismatched, so they may not be of one node; settle that first";
+            return "the volumes are mismatched, so they may not be of one node; fix that first";
     }
-    EACH_REMAINING(file, block)
-    {
+    BS_EACH_CANDIDATE (file, block) {
         if (!S_ISREG(file->state.mode))
             return "one of the block's names is not a regular file, and may lead to its data";
         copies += file->is_data && file->place->is_loaded;
@@ -96,14 +96,12 @@ static const bs_planned_file *data_beside(const bs_planned_block *block, const b
  * genstamp of any lone meta. */
 static void pair_files(const bs_planned_block *block)
 {
-    EACH_REMAINING(data, block)
-    {
+    BS_EACH_CANDIDATE (data, block) {
         if (!data->is_data)
             continue;
         const bs_block_place *place = data->place;
         bs_planned_file *half = NULL;
-        EACH_REMAINING(meta, block)
-        {
+        BS_EACH_CANDIDATE (meta, block) {
             if (meta->place == place && !meta->is_data)
                 data->meta = meta;
             if (data_beside(block, meta) != NULL)
@@ -119,11 +117,11 @@ static void pair_files(const bs_planned_block *block)
     }
 }
 
-static bool covers_all(const bs_planned_block *block, const bs_planned_file *data)
+static bool is_newest_and_longest(const bs_planned_block *block, const bs_planned_file *data)
 {
-    EACH_REMAINING(other, block)
-    if (other->is_data && (other->genstamp > data->genstamp || other->state.size > data->state.size))
-        return false;
+    BS_EACH_CANDIDATE (other, block)
+        if (other->is_data && (other->genstamp > data->genstamp || other->state.size > data->state.size))
+            return false;
     return true;
 }
 
@@ -151,21 +149,21 @@ static bool is_preferred(const bs_planned_file *data, const bs_planned_file *oth
 static bs_planned_file *next_candidate(const bs_planned_block *block)
 {
     bs_planned_file *best = NULL;
-    EACH_REMAINING(data, block)
-    if (data->meta != NULL && !data->was_tried && covers_all(block, data) &&
-        (best == NULL || is_preferred(data, best)))
-        best = data;
+    BS_EACH_CANDIDATE (data, block)
+        if (data->meta != NULL && !data->was_tried && is_newest_and_longest(block, data) &&
+            (best == NULL || is_preferred(data, best)))
+            best = data;
     return best;
 }
 
 /* Two copies of one genstamp may each pass their own CRCs, and yet differ. */
 static bool is_contradicted(bs_repair *repair, const bs_planned_block *block, const bs_planned_file *kept)
 {
-    EACH_REMAINING(other, block)
-    if (other != kept && other->meta != NULL && other->genstamp == kept->genstamp &&
-        !other->place->is_changed && prove(repair, kept, other->meta, other->state.size) != BS_OK &&
-        prove(repair, other, other->meta, other->state.size) == BS_OK)
-        return true;
+    BS_EACH_CANDIDATE (other, block)
+        if (other != kept && other->meta != NULL && other->genstamp == kept->genstamp &&
+            !other->place->is_changed && check_crcs(repair, kept, other->meta, other->state.size) != BS_OK &&
+            check_crcs(repair, other, other->meta, other->state.size) == BS_OK)
+            return true;
     return false;
 }
 
@@ -173,31 +171,31 @@ static bool is_contradicted(bs_repair *repair, const bs_planned_block *block, co
 static const char *choose_by_reading(bs_repair *repair, bs_planned_block *block, bool has_rivals)
 {
     const char *obstacle = has_rivals
-                               ? "no copy with a meta has both the highest stamp and the greatest length"
-                               : "the data has no meta, and new CRCs would vouch for nothing";
+                               ? "no copy with a meta has both the highest genstamp and the greatest length"
+                               : "the data has no meta, and CRCs made now could not show that it is right";
     for (bs_planned_file *data; (data = next_candidate(block)) != NULL;) {
         data->was_tried = true;
         if (has_rivals && data->place->is_changed) {
-            obstacle = "the best copy is not what was recorded";
+            obstacle = "the best copy has changed since it was last known to be sound";
             continue;
         }
-        bs_status status = prove(repair, data, data->meta, data->state.size);
+        bs_status status = check_crcs(repair, data, data->meta, data->state.size);
         if (status == BS_OK && is_contradicted(repair, block, data))
-            return "two copies of one stamp each pass their CRCs, and their bytes differ";
+            return "two copies of one genstamp each pass their CRCs, and their bytes differ";
         if (status == BS_OK) {
             block->kept = data;
             return NULL;
         }
         obstacle = status == BS_UNSUPPORTED
-                       ? "the meta with the highest stamp has no CRCs, so nothing can be proven"
+                       ? "the meta with the highest genstamp has no CRCs, so the data cannot be checked"
                    : status != BS_CORRUPT ? "the files that would be kept could not be read"
-                   : has_rivals ? "no copy with the highest stamp and the greatest length passes its CRCs"
+                   : has_rivals ? "no copy with the highest genstamp and the greatest length passes its CRCs"
                                 : "the data fails the CRCs of the meta that would be kept";
     }
     return obstacle;
 }
 
-static bs_problem problem_of_loser(const bs_planned_block *block, const bs_planned_file *file)
+static bs_problem problem_of_unkept(const bs_planned_block *block, const bs_planned_file *file)
 {
     const bs_planned_file *data = data_beside(block, file);
     if (data != NULL)
@@ -213,8 +211,7 @@ static const char *choose(const bs_node_plan *plan, bs_planned_block *block)
     if (obstacle != NULL)
         return obstacle;
     pair_files(block);
-    EACH_REMAINING(file, block)
-    {
+    BS_EACH_CANDIDATE (file, block) {
         ++*(file->is_data ? &data_files : &metas);
         only_data = file->is_data ? file : only_data;
     }
@@ -222,7 +219,7 @@ static const char *choose(const bs_node_plan *plan, bs_planned_block *block)
     if (data_files + metas == 0)
         return NULL;
     if ((data_files == 0 || metas == 0) && has_finding(block, BS_PROBLEM_STRAY))
-        return "the block lacks a file, and a stray that has its name may be that file";
+        return "the block lacks a file, and a stray with a similar name may be that file";
     if (data_files == 0 && plan->has_unseen_files)
         return "its data may lie in a part of the node that could not be read";
     if (data_files == 0 && has_finding(block, BS_PROBLEM_SPLIT_PAIR))
@@ -233,11 +230,10 @@ static const char *choose(const bs_node_plan *plan, bs_planned_block *block)
     else if (data_files > 0 && (obstacle = choose_by_reading(plan->repair, block, data_files > 1)) != NULL)
         return obstacle;
 
-    EACH_REMAINING(file, block)
-    {
+    BS_EACH_CANDIDATE (file, block) {
         bool is_kept = block->kept != NULL && (file == block->kept || file == block->kept->meta);
         file->leaves = !is_kept && file->place->is_loaded;
-        file->problem = problem_of_loser(block, file);
+        file->problem = problem_of_unkept(block, file);
     }
     return NULL;
 }

@@ -27,7 +27,7 @@ typedef struct bs_repair_finding {
     bs_repair_volume *volume;     /* NULL if it is not among those of the repair. */
     const char *directory, *name; /* The name is "" for the directory itself. */
     const char *reason;           /* Why no step deals with it; or NULL for the usual one of its problem. */
-    mode_t needed;                /* As in bs_ownership. */
+    mode_t needed;                /* As in bs_access_fault. */
 } bs_repair_finding;
 
 typedef struct bs_repair {
@@ -40,8 +40,7 @@ typedef struct bs_repair {
     struct bs_node_plan *plan; /* While one is being made. */
     bs_set reported;           /* The problem and path of each row with no action. */
     void *texts;               /* A tsearch() tree. */
-    /* Set instead of returning a status. Nothing may be acted on until bs_repair_check_limits() has passed.
-     */
+    /* Set in place of returning an error. Call bs_repair_check_limits() before acting on a plan. */
     bool is_out_of_memory, has_too_many_findings;
 } bs_repair;
 

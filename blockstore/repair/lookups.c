@@ -1,5 +1,5 @@
-/* The places that no finding gives, and that the index knows. A replica that the host wants in the quarantine
- * becomes a finding with no problem. */
+/* Adds the places that come from the index and not from a finding: the data of an orphaned meta, and the
+ * replicas that the host names for the quarantine. Each of the latter gets a finding with BS_PROBLEM_NONE. */
 #include "block/name.h"
 #include "repair/plan.h"
 
@@ -70,7 +70,7 @@ static bs_status add_by_name(bs_node_plan *plan, const char *name, bs_lookup *lo
         return add_replica(plan, bs_repair_volume_at(plan->repair, chosen->volume->path), chosen->directory,
                            named.id, err);
     if (other != NULL)
-        return bs_fail(err, BS_WRONG_STAMP, "%s is here with stamp %" PRId64, name,
+        return bs_fail(err, BS_WRONG_STAMP, "%s is here with genstamp %" PRId64, name,
                        other->record.block.genstamp);
     return bs_fail_hint(err, BS_NOT_FOUND, "for a lone meta, or what is not a regular file, give its path",
                         "%s not found", name);

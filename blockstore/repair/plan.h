@@ -47,7 +47,7 @@ typedef struct bs_planned_file {
     bool was_tried;
 
     bool leaves;        /* It goes to the quarantine. */
-    bs_problem problem; /* For which it leaves. */
+    bs_problem problem; /* Why it goes there. */
 } bs_planned_file;
 
 #define BS_SLICE(type)                                                                                       \

@@ -1,15 +1,16 @@
 #include "repair/rows.h"
 
-#define ONLY_A_COPY_HELPS                                                                                    \
+#define NEEDS_ANOTHER_REPLICA                                                                                \
     "only a sound replica from another node can replace it, and this node cannot tell if one exists"
 
 /* Why a repair does nothing about a problem, unless the plan knows better. NULL where it would try. */
 static const char *const usual_reasons[BS_PROBLEMS] = {
-    [BS_PROBLEM_MISSING_META] = "the node has no meta for it, and new CRCs would vouch for nothing",
-    [BS_PROBLEM_BAD_META] = ONLY_A_COPY_HELPS,
-    [BS_PROBLEM_LENGTH_MISMATCH] = ONLY_A_COPY_HELPS,
-    [BS_PROBLEM_CORRUPT] = ONLY_A_COPY_HELPS,
-    [BS_PROBLEM_UNREADABLE] = ONLY_A_COPY_HELPS,
+    [BS_PROBLEM_MISSING_META] =
+        "the node has no meta for it, and CRCs made now could not show that the data is right",
+    [BS_PROBLEM_BAD_META] = NEEDS_ANOTHER_REPLICA,
+    [BS_PROBLEM_LENGTH_MISMATCH] = NEEDS_ANOTHER_REPLICA,
+    [BS_PROBLEM_CORRUPT] = NEEDS_ANOTHER_REPLICA,
+    [BS_PROBLEM_UNREADABLE] = NEEDS_ANOTHER_REPLICA,
     [BS_PROBLEM_NOT_A_FILE] = "it is not a regular file, and may lead to the block's data",
     [BS_PROBLEM_CHANGED] = "only another node's replica can tell which bytes are right",
     [BS_PROBLEM_MISSING] = "the node no longer has its files",
@@ -75,7 +76,7 @@ void bs_repair_report_findings(bs_repair *repair, bool only_failures)
         if (row.reason == NULL)
             row.reason =
                 finding->problem == BS_PROBLEM_SPLIT_PAIR
-                    ? "the meta has lost its name, and with it the stamp that only the NameNode knows"
+                    ? "the meta has lost its name, and with it the genstamp that only the NameNode knows"
                     : "the files have changed since the check";
         if (finding->is_planned && finding->problem == BS_PROBLEM_STALE_CACHE) {
             row.action = BS_ACTION_REMOVE;
@@ -98,7 +99,7 @@ void bs_repair_report_new_finding(bs_repair *repair, const bs_finding *finding)
                           finding->id,
                           finding->path,
                           NULL,
-                          reason != NULL ? reason : "it is there after the repair; repair again" };
+                          reason != NULL ? reason : "it was found after the repair; run the repair again" };
     if (!bs_repair_has_reported(repair, finding->problem, finding->path))
         bs_repair_report(repair, &row, is_failure);
 }

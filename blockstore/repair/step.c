@@ -108,7 +108,7 @@ static bs_status drop_second_name(const struct end *dropped, const struct end *k
                           err);
 }
 
-/* Ownership. The owner changes before the mode does, and an undo has it the other way round. */
+/* Ownership. A step changes the owner and then the mode. An undo changes the mode first. */
 
 static bs_status give_to_owner(const bs_step *step, int fd, const struct stat *info, const char *path,
                                bs_error *err)

@@ -1,7 +1,6 @@
 /* bs_repair_undo(). A DataNode may have run since the repair, and appended to a replica, deleted it or made
  * another at an old path. So a block's steps are reversed only if all of them can be. Taking a copy out of
- * the quarantine does not depend on the copy that was kept, and so is decided apart from moving that one
- * back. */
+ * the quarantine does not depend on the copy that was kept, so the two are undone separately. */
 #include "repair/journal.h"
 #include "repair/quarantine.h"
 #include "repair/rows.h"
@@ -26,7 +25,7 @@ static bool moves_kept_pair(const bs_step *step)
     return step->kind >= BS_STEP_DISPLACE && step->kind <= BS_STEP_UNLINK;
 }
 
-static bool is_quarantined_by(const bs_step *step)
+static bool moves_to_quarantine(const bs_step *step)
 {
     return step->kind == BS_STEP_DISPLACE || step->kind >= BS_STEP_QUARANTINE;
 }
@@ -40,7 +39,8 @@ static bool will_be_vacated(const group *steps, const bs_step *displaced)
     return false;
 }
 
-static bs_status look(const bs_step *step, const char *path, struct stat *out, bs_error *err)
+/* Gives an inode number of 0 for a path that does not exist. */
+static bs_status stat_if_present(const bs_step *step, const char *path, struct stat *out, bs_error *err)
 {
     int result = bs_volume_fd_stat(&step->volume->top, path, out);
     if (result == -ENOENT)
@@ -53,13 +53,13 @@ static bs_status expect_reversible(const group *steps, const bs_step *step, bs_e
 {
     char path[PATH_MAX], to[PATH_MAX];
     struct stat old, new;
-    BS_TRY(look(step, bs_step_to(step, to), &new, err));
+    BS_TRY(stat_if_present(step, bs_step_to(step, to), &new, err));
     if (step->kind == BS_STEP_COPY)
         return new.st_ino != 0 ? bs_step_compare_copy(step, err) : BS_OK;
-    BS_TRY(look(step, bs_step_path(step, path), &old, err));
+    BS_TRY(stat_if_present(step, bs_step_path(step, path), &old, err));
     if (new.st_ino == 0)
         return old.st_ino != 0 ? BS_OK : bs_fail(err, BS_WRONG_STATE, "%s is gone", to);
-    if (!is_quarantined_by(step) && new.st_size != step->file.size)
+    if (!moves_to_quarantine(step) && new.st_size != step->file.size)
         return bs_fail(err, BS_WRONG_STATE, "%s has changed since the repair", to);
     bool is_linked = old.st_ino == new.st_ino && (step->kind == BS_STEP_LINK || step->kind == BS_STEP_UNLINK);
     if (old.st_ino != 0 && !is_linked && !(step->kind == BS_STEP_DISPLACE && will_be_vacated(steps, step)))
@@ -74,7 +74,7 @@ static bs_status skip_moves_not_taken(const group *steps, bs_error *err)
     struct stat info = { .st_ino = 1 };
     BS_EACH (const bs_step, step, steps)
         if (step->kind == BS_STEP_DISPLACE && info.st_ino != 0)
-            BS_TRY(look(step, bs_step_to(step, to), &info, err));
+            BS_TRY(stat_if_present(step, bs_step_to(step, to), &info, err));
     BS_EACH (bs_step, step, steps)
         step->is_skipped |= info.st_ino == 0 && moves_kept_pair(step) && step->kind != BS_STEP_DISPLACE;
     return BS_OK;
@@ -137,7 +137,7 @@ static const char *reason_for(bs_repair *repair, const bs_step *step)
                                       : "it was there before the repair";
 }
 
-/* Numbers the groups anew, across the volumes, and parts those that are decided apart. */
+/* Renumbers the groups across the volumes, and splits each into the parts that are undone separately. */
 static void describe_steps(const struct undo *undo)
 {
     bs_step previous = { 0 };

@@ -78,8 +78,7 @@ static bs_status emit_if_changed(const struct visit *visit, uint64_t signature, 
     bs_lock_holder holder = listing->volume->holder;
     bool is_complete = !listing->has_errors && !listing->is_stale;
     /* A signature lets a quick scan skip the directory. But files grow in place in rbw and tmp, and a
-     * subdirectory may not have reached the index yet. A quick scan must also see irregular names each time.
-     */
+     * subdirectory may not be in the index yet. A quick scan must also see irregular names each time. */
     if (!is_complete || listing->tree.kind != BS_TREE_FINALIZED || listing->subdirectories.count > 0 ||
         bs_listing_is_irregular(listing))
         signature = 0;

@@ -29,8 +29,7 @@ struct run {
     bs_prefetch *prefetch;
     size_t first_directory; /* Of those that are being listed. */
     struct file *files;
-    /* A hash table of the inode groups that have an entry in `files`. A collision only causes an extra stat.
-     */
+    /* A hash table of the inode groups that are in `files`. A collision only causes an extra stat. */
     _Atomic uint32_t *seen_groups;
     size_t capacity;     /* Of `files` and of `seen_groups`. */
     atomic_size_t count; /* Of the files. It may pass the capacity. */

@@ -97,7 +97,8 @@ static int compare_queued(const void *left, const void *right)
     return strverscmp(((const bs_queued_dir *)left)->path, ((const bs_queued_dir *)right)->path);
 }
 
-/* Begins with `first`, and goes on with its source. A sorted array is still a heap. */
+/* Begins with `first`, and goes on in the heap or the index, whichever it came from. A sorted array is still
+ * a heap. */
 static bs_status plan_prefetch(bs_scan_queue *queue, bs_txn *txn, const bs_directory *first,
                                bool is_from_heap)
 {

@@ -27,7 +27,8 @@ typedef struct bs_block_tree {
     char pool[BS_NAME_SIZE];
     char namespace_id[16];        /* From the pool's VERSION, where it is a 32-bit number. */
     char path[BS_NAME_SIZE + 64]; /* The top directory, within the volume. */
-                                  /* Of the top, from bs_layout_stat_trees(); 0 if it does not exist. */
+
+    /* Of the top, from bs_layout_stat_trees(); 0 if it does not exist. */
     dev_t device;
     ino_t inode;
 } bs_block_tree;
@@ -36,8 +37,8 @@ typedef struct bs_layout {
     char path[PATH_MAX];
     dev_t device;
     ino_t inode;
-    /* As whom a DataNode must run: the owner of the directory or, if that is root, of `current`. Root for a
-     * plain folder. */
+    /* The user that a DataNode must run as: the owner of the directory or, if that is root, of `current`.
+     * Root for a plain folder. */
     uid_t owner;
     gid_t group;
     bs_version_file version; /* Zeroed for a plain folder. */

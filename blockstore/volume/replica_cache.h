@@ -1,7 +1,8 @@
-/* The two caches that spare a starting DataNode the work on a pool. Both lie in the pool's `current`.
+/* The two caches that let a starting DataNode skip its walk and its `du` of a pool. Both lie in the pool's
+ * `current`.
  *
  * - `replicas` is a block report (block/report_format.h). While its mtime is recent, it replaces the walk of
- *   finalized/ and rbw/. A finalized entry is believed with no look at its files. Of any other entry only the
+ *   finalized/ and rbw/. A finalized entry is trusted with no look at its files. Of any other entry only the
  *   id and the genstamp count, and the length comes from the files in rbw/. An unlisted replica stays
  *   unknown, and duplicates are not resolved. The DataNode deletes the file once it has looked at it. With
  *   dfs.datanode.replica.cache.root.dir it lies under that root, at the real path of `current`.

@@ -103,7 +103,7 @@ int bs_volume_fd_open_directory(const bs_volume_fd *top, const char *path)
 
 /* The link count proves little, since the directory's owner can remove the link once we have opened it. The
  * count is used only in a directory that belongs to root and that others can write. */
-static bs_status refuse_planted_file(int directory_fd, int fd, const char *path, bs_error *err)
+static bs_status refuse_foreign_file(int directory_fd, int fd, const char *path, bs_error *err)
 {
     struct stat directory, file;
     BS_TRY(
@@ -126,7 +126,7 @@ bs_status bs_volume_fd_open_file(const bs_volume_fd *top, const char *path, int 
     bs_status status = fd == -ENOENT ? bs_fail(err, BS_NOT_FOUND, "%s is gone", path)
                                      : bs_check_errno(fd, "open", path, err);
     if (status == BS_OK && top->refuses_links)
-        status = refuse_planted_file(parent.fd, fd, path, err);
+        status = refuse_foreign_file(parent.fd, fd, path, err);
     bs_volume_fd_close_parent(top, parent);
     if (status != BS_OK)
         bs_fs_close(fd);

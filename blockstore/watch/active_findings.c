@@ -122,7 +122,7 @@ static bool has_room(bs_active_findings *findings, const bs_finding *finding)
         return true;
     if (!findings->has_warned)
         bs_log_printf(&findings->store->log, BS_LOG_WARNING,
-                      "more than %d findings of one kind stand, and the rest of that kind are neither logged "
+                      "there are more than %d findings of one kind, and the rest are neither logged "
                       "nor counted; 'blockstore check' lists them all",
                       BS_WATCH_MAX_FINDINGS);
     findings->has_warned = true;
@@ -184,7 +184,7 @@ bs_status bs_active_findings_raise(bs_active_findings *findings, const bs_findin
     pthread_mutex_lock(&findings->lock);
     bs_status status = add_or_unhide(findings, finding, &active, err);
     if (active != NULL) {
-        active->is_reported = active->is_upheld_by_check = true;
+        active->is_reported = active->is_confirmed_by_check = true;
         if (finding->verdict != NULL && !active->is_from_verdict) /* As in set_hidden(). */
             findings->needs_index_check = true;
         active->is_from_verdict = finding->verdict != NULL;
@@ -209,13 +209,13 @@ bs_status bs_active_findings_raise_unreadable(bs_active_findings *findings, cons
     return status;
 }
 
-/* Removes each finding that neither a check nor the scrub upholds any more, and tells the host. */
+/* Removes each finding that neither a check nor the scrub confirms any more, and tells the host. */
 static void remove_cleared(bs_active_findings *findings)
 {
     BS_ASSERT_LOCKED(&findings->lock);
     for (size_t i = 0; i < BS_FINDING_BUCKETS; i++)
         for (bs_active_finding **link = &findings->buckets[i], *active; (active = *link) != NULL;) {
-            if (active->is_upheld_by_check || active->scrub_failed_ms != 0) {
+            if (active->is_confirmed_by_check || active->scrub_failed_ms != 0) {
                 link = &active->next;
                 continue;
             }
@@ -235,7 +235,7 @@ static void apply_resolution(bs_active_findings *findings, bs_active_finding *ac
         set_hidden(findings, active, resolution == BS_UNREACHABLE_NOW);
     if (resolution != BS_RESOLVED)
         return;
-    active->is_upheld_by_check = false;
+    active->is_confirmed_by_check = false;
     if (active->scrub_failed_ms != 0 &&
         fingerprint_of(findings->store, active->finding.path, active->fingerprint) != active->fingerprint)
         active->scrub_failed_ms = 0;

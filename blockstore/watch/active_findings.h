@@ -22,14 +22,15 @@ typedef struct bs_active_finding {
     bool is_of_half;         /* Every check reports it while it holds: see check/halves.h. */
     bool is_of_volume_check; /* Only a check of the volumes reports it. */
     bool needs_verdict;
-    bool is_from_verdict; /* A verdict gave the last report. Unless `needs_verdict`, a listing may agree. */
+    bool is_from_verdict; /* A verdict gave the last report. Unless `needs_verdict`, a listing can give it
+                             too. */
     uint32_t volume;
     const char *directory; /* Within the volume. */
     bs_strings copy_paths; /* For a duplicate, the data file of each copy. For a split pair, the meta. */
 
-    bool is_reported;        /* The running check has reported the finding. */
-    bool is_upheld_by_check; /* The last check that covered the finding reported it. */
-    bool is_hidden;          /* Its location is unreadable now, so it is neither counted nor cleared. */
+    bool is_reported;           /* The running check has reported the finding. */
+    bool is_confirmed_by_check; /* The last check that covered the finding reported it. */
+    bool is_hidden;             /* Its location is unreadable now, so it is neither counted nor cleared. */
     /* When the scrub last failed to read the file without getting a verdict. A check does not read the file,
      * so such a finding lasts until the file changes or a later scrub reads it. */
     int64_t scrub_failed_ms; /* 0 for any other finding. */
@@ -71,8 +72,7 @@ void bs_active_findings_resolve(bs_active_findings *findings, bs_resolve_fn *res
 void bs_active_findings_announce_scan(bs_active_findings *findings, const bs_summary *summary);
 /* Adds the ids of the duplicates, since a change in the directory of any copy may resolve them. For a check
  * of the volumes it adds those with verdicts too. The poll sees only how many replicas are bad, so it misses
- * a new verdict when another clears at the same time; but a finding that clears brings a check of the index.
- */
+ * a new verdict when another clears at that time. But a finding that clears starts a check of the index. */
 bs_status bs_active_findings_list_ids(bs_active_findings *findings, bs_scope *scope, bs_error *err);
 
 /* The scrub raises a finding for each file that it cannot read. After each directory, it clears the findings

@@ -102,7 +102,7 @@ static bs_resolution resolve(void *payload, const bs_active_finding *active)
     const struct coverage *coverage = payload;
     bs_background_check *check = coverage->check;
     if (!is_covered(coverage, active)) {
-        /* The verdict behind a `bad-meta` or `length-mismatch` has gone, but a listing may still uphold the
+        /* The verdict behind a `bad-meta` or `length-mismatch` has gone, but a listing may still confirm the
          * finding. So its directory is checked next, as a busy one is. */
         if (active->is_from_verdict && (check->scope.has_all_records || check->scope.has_volumes) &&
             bs_dir_set_add(&check->busy, active->volume, active->directory, NULL) != BS_OK)

@@ -73,8 +73,7 @@ static bs_status make_schedule(bs_scrub *scrub, struct schedule *out, bs_error *
     return BS_OK;
 }
 
-/* Directories that are verified together, so that a cold disk can read their small replicas in its own order.
- */
+/* Directories that are verified together, so that their small replicas can be read in disk order. */
 struct batch {
     bs_scrub *scrub;
     bs_scope scope;

@@ -29,7 +29,7 @@ uint64_t bs_topology_hash(const bs_tracked_volume *tracked)
 static void add_absence(void *payload, const bs_finding_data *finding)
 {
     bs_volume_poll *poll = payload;
-    *(finding->problem == BS_PROBLEM_STALLED ? &poll->silent_hash : &poll->topology_hash) +=
+    *(finding->problem == BS_PROBLEM_STALLED ? &poll->unanswered_hash : &poll->topology_hash) +=
         bs_fingerprint_text(finding->problem, finding->volume_path);
 }
 

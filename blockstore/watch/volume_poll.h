@@ -11,7 +11,8 @@ typedef struct bs_volume_poll {
     bs_tracked_volumes volumes;
     uint64_t topology_hash; /* Changes when the volumes have changed in a way that needs a full scan. */
     uint64_t verdicts_hash; /* Changes when a bad verdict or a `missing` block appears or clears. */
-    uint64_t silent_hash;   /* Of the volumes that have not answered, which are not among `volumes`; or 0. */
+    uint64_t
+        unanswered_hash; /* Of the volumes that have not answered, which are not among `volumes`; or 0. */
 } bs_volume_poll;
 
 /* How long a step waits for a disk. */

@@ -26,8 +26,8 @@ enum {
     SCAN_UNREADABLE_MS = 15 * 60 * 1000,
     /* Those last two scans, and checks of the whole index or the volumes, first wait this many times their
      * last duration. */
-    REST_FACTOR = 10,
-    MAX_INDEX_CHECK_REST_MS = 30 * 1000,
+    PAUSE_FACTOR = 10,
+    MAX_INDEX_CHECK_PAUSE_MS = 30 * 1000,
 
     DIRECTORIES_PER_THREAD = 8, /* A batch gets one more thread for this many directories. */
     PUBLISH_MS = 10 * 1000,
@@ -181,12 +181,13 @@ static bool is_scan_due(const bs_watch *watch, int64_t now_ms)
     if (watch->check_failed_ms != 0)
         return now_ms - watch->check_failed_ms >= SCAN_AFTER_FAILURE_MS;
 
-    int64_t rested_ms = now_ms - watch->scan_ended_ms;
-    bool is_rested = rested_ms >= watch->scan_rest_ms;
+    int64_t since_scan_ms = now_ms - watch->scan_ended_ms;
+    bool has_paused = since_scan_ms >= watch->scan_pause_ms;
     bool has_unreadable_paths = inotify->has_gaps || watch->findings.unreadable_paths > 0;
-    return rested_ms >= watch->options.scan_interval_ms || (is_rested && watch->wants_scan_when_rested) ||
-           (is_rested && inotify->past_limit > 0 && rested_ms >= SCAN_PAST_LIMIT_MS) ||
-           (is_rested && has_unreadable_paths && rested_ms >= SCAN_UNREADABLE_MS);
+    return since_scan_ms >= watch->options.scan_interval_ms ||
+           (has_paused && watch->wants_scan_after_pause) ||
+           (has_paused && inotify->past_limit > 0 && since_scan_ms >= SCAN_PAST_LIMIT_MS) ||
+           (has_paused && has_unreadable_paths && since_scan_ms >= SCAN_UNREADABLE_MS);
 }
 
 /* The inotify watches are set before the scan, so that any change that the scan misses raises an event. */
@@ -201,7 +202,7 @@ static bs_status prepare_scan(bs_watch *watch, bs_job *job, const bs_volume_poll
     BS_TRY(bs_inotify_watch_all(&watch->inotify, job, &poll->volumes, err));
     watch->topology_hash = poll->topology_hash;
     watch->wants_scan = true;
-    watch->wants_scan_when_rested = job->has_stalls; /* Some directories may have no watch. */
+    watch->wants_scan_after_pause = job->has_stalls; /* Some directories may have no watch. */
     return BS_OK;
 }
 
@@ -229,15 +230,15 @@ static bs_status list_batch(bs_watch *watch, bs_job *job, const bs_tracked_volum
     return BS_OK;
 }
 
-/* A volume that falls silent or answers again changes the topology hash. But a slow disk may do that often,
- * so the full scan for it waits for a rest. */
-static void handle_silence(bs_watch *watch, const bs_volume_poll *poll)
+/* A volume that stops answering, or answers again, changes the topology hash. But a slow disk may do that
+ * often, so the full scan for it waits for the pause after the last scan. */
+static void handle_unanswered(bs_watch *watch, const bs_volume_poll *poll)
 {
-    if (poll->silent_hash == watch->silent_hash)
+    if (poll->unanswered_hash == watch->unanswered_hash)
         return;
-    watch->silent_hash = poll->silent_hash;
+    watch->unanswered_hash = poll->unanswered_hash;
     watch->topology_hash = poll->topology_hash;
-    watch->wants_volume_check = watch->wants_scan_when_rested = true;
+    watch->wants_volume_check = watch->wants_scan_after_pause = true;
 }
 
 static bs_status tick(bs_watch *watch, const bs_volume_poll *poll, bs_error *err)
@@ -247,7 +248,7 @@ static bs_status tick(bs_watch *watch, const bs_volume_poll *poll, bs_error *err
     watch->verdicts_hash = poll->verdicts_hash;
     /* The finding appears only once the full timeout has passed. */
     watch->wants_volume_check |=
-        (poll->silent_hash != 0) != (watch->findings.shown[BS_PROBLEM_STALLED][false] > 0);
+        (poll->unanswered_hash != 0) != (watch->findings.shown[BS_PROBLEM_STALLED][false] > 0);
 
     BS_TRY(bs_dir_set_merge(&watch->to_check, &watch->listed_last_tick, err));
     bs_dir_set_clear(&watch->listed_last_tick);
@@ -259,9 +260,9 @@ static bs_status tick(bs_watch *watch, const bs_volume_poll *poll, bs_error *err
 static bs_status handle_poll(bs_watch *watch, bs_job *job, bs_volume_poll *poll, bool is_tick, bs_error *err)
 {
     bs_inotify *inotify = &watch->inotify;
-    handle_silence(watch, poll);
+    handle_unanswered(watch, poll);
     BS_TRY(bs_inotify_drain_changed(inotify, job, &poll->volumes, &watch->to_list, err));
-    watch->wants_scan_when_rested |= job->has_stalls;
+    watch->wants_scan_after_pause |= job->has_stalls;
     BS_TRY(bs_dir_set_merge(&watch->listed_this_tick, &watch->to_list, err));
     if (inotify->needs_full_scan || poll->topology_hash != watch->topology_hash ||
         is_scan_due(watch, bs_clock_steady_ms()))
@@ -347,16 +348,16 @@ static bs_status end_check(bs_watch *watch, int64_t now_ms, bs_error *err)
     BS_TRY(bs_background_thread_join(&check->thread, err));
     BS_TRY(bs_dir_set_merge(&watch->listed_this_tick, &check->busy, err));
     bs_dir_set_clear(&check->busy);
-    int64_t rest_ms = REST_FACTOR * (now_ms - watch->check_began_ms);
+    int64_t pause_ms = PAUSE_FACTOR * (now_ms - watch->check_began_ms);
     if (!check->is_full && check->scope.has_all_records) /* A dying disk brings new verdicts all the time. */
-        watch->index_check_not_before_ms = now_ms + BS_MIN(rest_ms, MAX_INDEX_CHECK_REST_MS);
+        watch->index_check_not_before_ms = now_ms + BS_MIN(pause_ms, MAX_INDEX_CHECK_PAUSE_MS);
     if (check->is_full || check->scope.has_volumes)
         watch->volume_check_due_ms =
             now_ms + (check->is_full ? VOLUME_CHECK_MS
-                                     : BS_MAX(BS_MIN(rest_ms, MAX_INDEX_CHECK_REST_MS), VOLUME_CHECK_MS));
+                                     : BS_MAX(BS_MIN(pause_ms, MAX_INDEX_CHECK_PAUSE_MS), VOLUME_CHECK_MS));
     if (check->is_full) {
         watch->scan_ended_ms = now_ms;
-        watch->scan_rest_ms = rest_ms;
+        watch->scan_pause_ms = pause_ms;
         watch->check_failed_ms = 0;
         watch->scans++;
         watch->batch_ms = now_ms; /* The next batch starts the scrubs. */

@@ -51,16 +51,16 @@ struct bs_watch {
     bs_background_check check;
     bs_scrub_set scrubs;
     bs_active_findings findings;
-    uint64_t topology_hash, verdicts_hash, silent_hash; /* From the last poll. */
+    uint64_t topology_hash, verdicts_hash, unanswered_hash; /* From the last poll. */
 
     bs_dir_set to_list, listed_this_tick, listed_last_tick, to_check;
-    bool wants_scan, wants_scan_when_rested, wants_index_check, wants_volume_check, has_warned_of_limit;
+    bool wants_scan, wants_scan_after_pause, wants_index_check, wants_volume_check, has_warned_of_limit;
 
     int64_t batch_ms; /* When the next batch is due, or 0. */
     int64_t tick_ms;  /* When the next tick is due. */
     int64_t check_began_ms, check_failed_ms, index_check_not_before_ms;
     int64_t volume_check_due_ms;
-    int64_t scan_ended_ms, scan_rest_ms;
+    int64_t scan_ended_ms, scan_pause_ms;
 
     int64_t scans, overflows, failures; /* Totals since the open. */
     int64_t published_ms, published_revision;

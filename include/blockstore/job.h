@@ -65,7 +65,7 @@ typedef struct bs_progress {
 } bs_progress;
 
 enum {
-    BS_JOB_QUICK = 1,  /* Scan: skip directories that are provably untouched. That misses edits in place. */
+    BS_JOB_QUICK = 1,  /* Scan: skip directories whose names have not changed. That misses edits in place. */
     BS_JOB_ACCEPT = 2, /* Verify: clear `changed` from the named blocks, if they pass their CRCs. */
 };
 

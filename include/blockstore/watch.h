@@ -4,7 +4,7 @@
  *         poll(&(struct pollfd){ bs_watch_fd(watch), POLLIN }, 1, timeout_ms);
  *
  * Threads: one at a time for each watch. Checks and the scrub run on threads of the watch's own, which take
- * none of the host's signals, and which commit too: the store's on_change hears from all of them. */
+ * none of the host's signals, and which commit too: the store's on_change is called on each of them. */
 #ifndef BLOCKSTORE_WATCH_H
 #define BLOCKSTORE_WATCH_H
 
@@ -39,19 +39,19 @@ typedef struct bs_watch_options {
     void *payload;
     /* Between full scans. By default blockstore.watch.scan.interval, or 6 hours. */
     int64_t scan_interval_ms;
-    /* To read each volume in. By default blockstore.scrub.period, or 21 days. */
+    /* The time in which to read each volume. By default blockstore.scrub.period, or 21 days. */
     int64_t scrub_period_ms;
-    /* The most on each volume. By default blockstore.scrub.rate, or 20 MiB. */
+    /* The highest rate on each volume. By default blockstore.scrub.rate, or 20 MiB. */
     int64_t scrub_bytes_per_second;
 } bs_watch_options;
 
 #define BS_WATCH_OPTIONS_INIT BS_OPTIONS_INIT(bs_watch_options)
 
 /** Tracks the volumes; the work begins with the first step. `options` is copied, and may be NULL. A volume
- * that is away is no error, as it may come. Release *out with bs_watch_close(), before what the store's
- * options point to is freed. Errors:
- * BS_INVALID for options or settings that make no sense, or a path that is near a volume but is none;
- * BS_NO_INDEX when there is nothing to watch; those of bs_metrics_get(), if a sink is configured. */
+ * that is offline is not an error, since it may come back. Release *out with bs_watch_close(), before you
+ * free anything that the store's options point to. Errors: BS_INVALID for bad options or settings, or for a
+ * path that lies inside or above a volume; BS_NO_INDEX when there is nothing to watch; those of
+ * bs_metrics_get(), if a sink is configured. */
 BS_API BS_MUST_CHECK bs_status bs_watch_open(bs_store *store, const bs_watch_options *options, bs_watch **out,
                                              bs_error *err);
 
@@ -66,7 +66,8 @@ BS_API int bs_watch_fd(const bs_watch *watch);
  * no event, scan or scrub. Call it again when the descriptor is readable or *timeout_ms has passed; sooner is
  * harmless.
  * Errors: those of bs_store_scan() other than BS_INCOMPLETE, also from the watch's threads. *timeout_ms is
- * set even then, and later steps try the failed work again, so that a host can outlast a full disk. */
+ * set even then, and later steps try the failed work again, so that a host can keep running through a full
+ * disk. */
 BS_API BS_MUST_CHECK bs_status bs_watch_step(bs_watch *watch, int *timeout_ms, bs_error *err);
 
 BS_END_DECLS

@@ -34,7 +34,7 @@ static const struct {
     { "rm " META, "missing-meta " B_NAME, "missing-meta " B_NAME, "stamp 0" },
     { "rm " B_NAME, "orphan-meta " META, "orphan-meta " META, "found none" },
     { "cp " META " " B_NAME "_999.meta", "multiple-meta " B_NAME, "multiple-meta " B_NAME,
-      "highest stamp is 1001" },
+      "highest genstamp is 1001" },
     { "mkdir ../subdir9 && mv " B_NAME "* ../subdir9", "misplaced " B_NAME, "misplaced " B_NAME,
       "subdir0/subdir0, found" },
     { "mv " B_NAME "* ../..", "misplaced " B_NAME, "misplaced " B_NAME, "subdir0/subdir0, found" },
@@ -166,7 +166,7 @@ TEST(a_duplicate_reads_the_same_in_either_order_and_warns_of_the_bad_winner)
         format(
             "would keep the copy in %s. The newest copy is bad, and an older or shorter one cannot stand in",
             temp_path(finalized_dir("b", B))));
-    ASSERT_CONTAINS(result.text, "(stamp 1001, 1300 bytes, sound)");
+    ASSERT_CONTAINS(result.text, "(genstamp 1001, 1300 bytes, sound)");
     ck_assert_str_eq(run_job(bs_store_verify, second, "b a", (bs_job_options){ 0 }).text, result.text);
 
     /* The index still has the other copy, but the disk does not. */

@@ -132,7 +132,7 @@ TEST(a_higher_genstamp_starts_afresh_and_a_lower_one_is_a_change)
 
     ck_assert_int_eq(rename(meta_path(home, B, 1005), meta_path(home, B, 1004)), 0);
     ASSERT_CONTAINS(run_job(bs_store_check, store, "", (bs_job_options){ 0 }).text,
-                    "expected stamp 1005 or higher, found 1004");
+                    "stamp 1005 or higher, found 1004");
     bs_store_close(store);
 }
 

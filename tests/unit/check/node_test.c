@@ -75,7 +75,7 @@ static const struct {
 
     { "mv $d/" B_NAME " v/lost+found/#12", "split-pair #12", "the meta of " B_NAME },
     { "mv $d/" B_NAME " v/lost+found/12", "split-pair 12", "repair --apply" },
-    { "mv $d/" META " v/lost+found/#12", "split-pair " B_NAME, "its genstamp was in its name" },
+    { "mv $d/" META " v/lost+found/#12", "split-pair " B_NAME, "has lost its name" },
     /* Only the CRCs in the middle tell these from the real one. */
     { "for n in 1 3; do cp $d/" B_NAME " v/lost+found/#$n; printf x | dd of=v/lost+found/#$n bs=1 seek=600 "
       "conv=notrunc status=none; done; mv $d/" B_NAME " v/lost+found/#2",

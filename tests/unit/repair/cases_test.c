@@ -34,7 +34,7 @@ static const struct repair_case cases[] = {
     { "mkdir -p $X; ln " PAIR " $X; ", LEAVES("duplicate", "$X"), PAIR },
     { "put $W " PAIR "; " FLIP("$V/$D") FLIP("$W/$D"), "none duplicate $W/$D", NULL, "passes its CRCs" },
     { "put $W short/*; " FLIP("$V/$D"), "none duplicate $W/$D", NULL, "passes its CRCs" },
-    { "put $W short/*; mv $V/$M $V/$OLD", "none duplicate $V/$D", NULL, "both the highest stamp and" },
+    { "put $W short/*; mv $V/$M $V/$OLD", "none duplicate $V/$D", NULL, "both the highest genstamp and" },
     { "put $W other/*", "none duplicate $W/$D", NULL, "their bytes differ" },
     { "printf '\\0\\1\\0\\0\\0\\2\\0' > $V/$M; put $W " PAIR, "none duplicate $W/$D", NULL, "has no CRCs" },
 
@@ -42,7 +42,7 @@ static const struct repair_case cases[] = {
     { "mv $V/$M $V/$OLD; cp other/$M $V", "none multiple-meta $V/$D", NULL, "fails the CRCs" },
     { "rm $V/$D", "quarantine orphan-meta $V/$M", "" },
     { "put $W $V/$M", "quarantine orphan-meta $W/$M", PAIR },
-    { "rm $V/$M", "none missing-meta $V/$D", NULL, "new CRCs" },
+    { "rm $V/$M", "none missing-meta $V/$D", NULL, "CRCs made now" },
     { "truncate -s 3 $V/$M", "none bad-meta $V/$M", NULL, "another node" },
     { "truncate -s 100 $V/$D", "none length-mismatch $V/$D", NULL, "another node" },
     { "rm $V/$D; mkfifo $V/$D", "none not-a-file $V/$D", NULL, "not a regular file" },

@@ -11,7 +11,7 @@
  *
  *   $V, $W   B's directory on each volume        $D, $M   the names of B's data and meta
  *   $R, $T   rbw/ and tmp/ on disk/v             $X       another directory of finalized/ on disk/v
- *   $C       the pool's current/ on disk/v       $OLD     the name of a meta of B with stamp 1000
+ *   $C       the pool's current/ on disk/v       $OLD     the name of a meta of B with genstamp 1000
  *
  * The directory "short" holds B with 600 bytes, and "other" with 1,300 different ones. */
 void make_node(void);
