@@ -4,6 +4,7 @@
 #include "core/disk_call.h"
 #include "core/volume_names.h"
 #include "core/volume_reading.h"
+#include "index/env_containers.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -152,6 +153,10 @@ static bs_status identify(struct plan *plan, bs_volume_reading *reading, bs_erro
         if (volume == NULL && here != NULL && !bs_storage_id_is_unique(here->storage_id))
             volume = here;
     }
+    if (here != volume) {
+        BS_TRY(bs_containers_check_change(plan->job->store->index, volume, err));
+        BS_TRY(bs_containers_check_change(plan->job->store->index, here, err));
+    }
     if (here != NULL)
         snprintf(layout->path, sizeof layout->path, "%s", here->path);
     if (here != NULL && here != volume)
@@ -188,14 +193,16 @@ static bs_status plan_path(struct plan *plan, const char *path, bs_volume_readin
     bs_status status = bs_job_is_stalled(plan->job, 0, path) ? BS_OK : add_tracked(plan, reading, &cause);
     if (status == BS_OK)
         return BS_OK;
-    bool is_tracked = bs_volume_tracked_at(&plan->catalog, path) != NULL;
+    const bs_volume_info *tracked = bs_volume_tracked_at(&plan->catalog, path);
+    bool is_tracked = tracked != NULL;
     if (status == BS_NO_MEMORY || (status == BS_INVALID && !is_tracked))
         return bs_fail_with(err, &cause);
 
     struct absence *absence = BS_PUSH(&plan->absences);
     if (absence == NULL)
         return bs_fail_memory(err);
-    bool is_offline = bs_volume_is_offline(&cause);
+    bool is_offline = bs_volume_is_offline(&cause) &&
+                      bs_containers_check_change(plan->job->store->index, tracked, &cause) == BS_OK;
     *absence =
         (struct absence){ is_offline ? BS_PROBLEM_OFFLINE : BS_PROBLEM_UNREADABLE, path, is_tracked, cause };
     if (is_offline && is_tracked)
@@ -283,6 +290,8 @@ static bs_status make_plan(struct plan *plan, const char *const *paths, size_t c
         if (volume != NULL && absence->problem == BS_PROBLEM_OFFLINE)
             set_status(plan, volume, BS_VOLUME_OFFLINE);
     }
+    BS_EACH (const bs_tracked_volume, tracked, &plan->volumes)
+        bs_containers_mark(store->index, bs_catalog_volume(&plan->catalog, tracked->number));
     if (!plan->differs)
         return BS_OK;
     bs_txn txn;

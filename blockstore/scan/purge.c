@@ -5,6 +5,7 @@
 #include "core/volume_names.h"
 #include "core/volume_tracking.h"
 #include "index/attachments.h"
+#include "index/env_containers.h"
 #include "index/iterator.h"
 #include "index/watched.h"
 #include "scan/scan.h"
@@ -214,6 +215,7 @@ static bs_status refuse_if_in_use(bs_store *store, const bs_volume_info *volume,
     bs_lock_holder holder = BS_HOLDER_NONE;
     if (volume->status == BS_VOLUME_RETIRED)
         return BS_OK;
+    BS_TRY(bs_containers_check_change(store->index, volume, err));
     /* The disk may be dead, so its lock is queried only if a store may own the volume. */
     if (volume->owned || bs_write_tracker_owns(&store->tracker, volume->number))
         bs_volume_holder(store, volume, &holder, NULL);
