@@ -133,7 +133,7 @@ static void advise_on_stray(const bs_finding_data *finding, struct text out)
 
 static void advise_on_failure(const bs_finding_data *finding, struct text out)
 {
-    if (finding->problem == BS_PROBLEM_OFFLINE)
+    if (finding->problem == BS_PROBLEM_OFFLINE && !finding->has_lost_version)
         append(
             out,
             "A DataNode formats a data directory that is empty, so do not start one on a bare mount point. ");

@@ -74,6 +74,7 @@ typedef struct bs_finding_data {
     int64_t expected_genstamp;         /* `stale`, `image-mismatch`. */
     int64_t expected_length;           /* `image-mismatch`. */
     int64_t valid_length;              /* `torn`. */
+    bool has_lost_version;             /* `offline`: the blocks are still there. */
     unsigned char file_type;           /* `stray` and `not-a-file`: as in a dirent. */
     /* A `split-pair` is at its data file. `block` has that file's length and the meta's genstamp, and `state`
      * is the one that the pair has in `expected_directory`. Only a file that has lost its name, such as

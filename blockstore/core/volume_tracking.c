@@ -17,7 +17,7 @@ enum {
 struct absence {
     bs_problem problem;
     const char *path;
-    bool was_tracked;
+    bool was_tracked, has_lost_version;
     bs_error cause;
 };
 
@@ -142,7 +142,8 @@ static bs_status identify(struct plan *plan, bs_volume_reading *reading, bs_erro
         return BS_OK;
     if (here != NULL && here->layout != BS_LAYOUT_PLAIN && layout->version.layout == BS_LAYOUT_PLAIN)
         return bs_fail_hint(err, BS_NOT_FOUND,
-                            "restore that file, or run 'blockstore forget' to read it as a plain folder",
+                            "restore that file, or copy another volume's and give it a storageID of its own. "
+                            "After 'blockstore forget', the directory is read as a plain folder",
                             "%s has lost its current/VERSION", layout->path);
     if (reading->lock_error.status != BS_OK)
         return bs_fail_with(err, &reading->lock_error);
@@ -203,9 +204,9 @@ static bs_status plan_path(struct plan *plan, const char *path, bs_volume_readin
         return bs_fail_memory(err);
     bool is_offline = bs_volume_is_offline(&cause) &&
                       bs_containers_check_change(plan->job->store->index, tracked, &cause) == BS_OK;
-    *absence =
-        (struct absence){ is_offline ? BS_PROBLEM_OFFLINE : BS_PROBLEM_UNREADABLE, path, is_tracked, cause };
-    if (is_offline && is_tracked)
+    *absence = (struct absence){ is_offline ? BS_PROBLEM_OFFLINE : BS_PROBLEM_UNREADABLE, path, is_tracked,
+                                 reading->is_unversioned, cause };
+    if (is_offline && is_tracked && !absence->has_lost_version)
         bs_error_hint(&absence->cause,
                       "%s. 'blockstore dump --offline' lists what it held, and 'blockstore forget' "
                       "drops it for good",
@@ -322,7 +323,8 @@ static void add_findings(const struct plan *plan)
         const bs_volume_info *volume = bs_volume_tracked_at(&plan->catalog, absence->path);
         bs_finding_data where = { .volume = volume != NULL ? volume->number : 0,
                                   .volume_path = absence->path,
-                                  .directory = "" };
+                                  .directory = "",
+                                  .has_lost_version = absence->has_lost_version };
         if (!absence->was_tracked || volume != NULL)
             bs_job_add_failure(plan->job, where, absence->problem, &absence->cause);
     }

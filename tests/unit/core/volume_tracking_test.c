@@ -233,3 +233,15 @@ TEST(a_copy_of_a_pools_folder_has_that_pool_and_its_temporary_replicas)
     ck_assert_int_eq(get_replica(store, 1)->state, BS_STATE_TEMPORARY);
     bs_store_close(store);
 }
+
+TEST(a_volume_that_has_lost_its_version_gets_advice_for_that_and_not_for_an_empty_mount_point)
+{
+    bs_store *store = store_of_b();
+    run_ok("rm v/current/VERSION");
+    job_result result = run_job(bs_store_check, store, "v", (bs_job_options){ 0 });
+    ck_assert_str_eq(result.problems, "offline v");
+    ASSERT_CONTAINS(result.text, "restore that file");
+    ck_assert_ptr_null(strstr(result.text, "bare mount point"));
+    ck_assert_ptr_null(strstr(result.text, "for good"));
+    bs_store_close(store);
+}
