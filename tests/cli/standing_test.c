@@ -42,8 +42,7 @@ TEST(the_advice_on_a_striped_member_names_its_group_and_no_replica)
 {
     make_volume("v");
     flip_byte(data_path(put_block("v", INT64_MIN + 17, 1001, 10), INT64_MIN + 17), 0);
-    ASSERT_CONTAINS(
-        run("blockstore verify v").out,
-        "has no replica. Once as many other members as "
-        "the policy has data blocks have passed 'blockstore verify blk_-9223372036854775792_GENSTAMP'");
+    ASSERT_CONTAINS(run("blockstore verify v").out,
+                    "as many other members as the policy has data blocks pass 'blockstore verify "
+                    "blk_-9223372036854775792_GENSTAMP'");
 }

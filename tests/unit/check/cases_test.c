@@ -164,7 +164,7 @@ TEST(a_duplicate_reads_the_same_in_either_order_and_warns_of_the_bad_winner)
     ASSERT_CONTAINS(
         result.text,
         format(
-            "would keep the copy in %s. The newest copy is bad, and an older or shorter one cannot stand in",
+            "would keep the copy in %s. The newest copy is bad, and an older or shorter one cannot replace",
             temp_path(finalized_dir("b", B))));
     ASSERT_CONTAINS(result.text, "(genstamp 1001, 1300 bytes, sound)");
     ck_assert_str_eq(run_job(bs_store_verify, second, "b a", (bs_job_options){ 0 }).text, result.text);
