@@ -1,5 +1,6 @@
 /* Every released format must always open with nothing lost, so tests/data/format-N is never regenerated.
- * Format 1 has three volumes, one of them offline, all kinds of verdict, a tombstone and an attachment. */
+ * Format 1 has three volumes, one of them offline, all kinds of verdict, a tombstone and an attachment.
+ * Format 2 also has records with no files, parity signatures, storage types and capacities. */
 #include "kit/volumes.h"
 
 #include <endian.h>
@@ -21,10 +22,11 @@ static const char *const restores[] = {
 
 static void assert_whole(void)
 {
-    /* Later releases may add fields at the end of a line. */
+    /* Later releases may add fields at the end of a line. A record with no files is on the reader's host. */
     run_ok(
         "for question in dump 'dump --offline' 'dump --gone' stats; do blockstore $question --json; done | "
-        "paste -d '\\n' - $FIXTURE/answers.jsonl | while read -r now && read -r then; do "
+        "paste -d '\\n' - <(sed s/HOSTNAME/$HOSTNAME/ $FIXTURE/answers.jsonl) | "
+        "while read -r now && read -r then; do "
         "[[ $then && $now == \"${then%%?}\"[,}]* ]] || { echo \"$now, not $then\"; exit 1; }; done");
 
     bs_store *store;
@@ -46,6 +48,17 @@ TEST_EACH(format_1_opens_whole, COUNT(restores))
     ck_assert_str_eq(run_ok("cksum index/data.mdb"), before); /* So a user who may only read is served too. */
     run_ok("blockstore export again.seq && rm -r index && blockstore import again.seq");
     assert_whole();
+}
+
+TEST_EACH(format_2_opens_whole, COUNT(restores))
+{
+    bool is_import = row == 0; /* An export leaves out the capacities, which the next scan measures. */
+    setenv("FIXTURE", source_path("tests/data/format-2"), 1);
+    run_ok("%s", restores[row]);
+    assert_whole();
+    ck_assert_str_eq(
+        run_ok("blockstore stats --json | jq -r 'select(.storage_type == \"SSD\").quarantine_bytes'"),
+        is_import ? "null\n" : "6\n");
 }
 
 static bool is_in_a_changing_call(pid_t child)
