@@ -87,7 +87,7 @@ static bs_status watch(bs_inotify *inotify, const bs_dir_ref *dir_ref, const cha
                        const bs_block_tree *tree, bs_error *err)
 {
     bool is_top = strcmp(dir_ref->path, tree->path) == 0, grows = tree->kind != BS_TREE_FINALIZED;
-    uint32_t events = EVENTS | (is_top ? 0 : IN_DONT_FOLLOW) | (grows ? 0 : IN_MODIFY);
+    uint32_t events = EVENTS | (is_top ? 0U : IN_DONT_FOLLOW) | (grows ? 0U : IN_MODIFY);
     int descriptor = inotify->fd >= 0 ? bs_fs_watch(inotify->fd, path, events) : -ENOSPC;
     if (descriptor < 0) {
         inotify->past_limit += descriptor == -ENOSPC;
