@@ -7,6 +7,11 @@ PKG_CONFIG ?= pkg-config
 PROTOC_C ?= protoc-c
 BUILD ?= build
 
+# The everyday goals use every core, unless you give -j. Others, such as `clean all`, must run in turn.
+ifeq ($(MAKELEVEL)$(filter-out deps all demo check deb,$(MAKECMDGOALS)),0)
+MAKEFLAGS += --jobs=$(shell nproc)
+endif
+
 LIBRARY_MODULES := lmdb libxxhash libisal expat yajl zlib libzstd liblz4 snappy libprotobuf-c libmd
 # Debian has no pkg-config module for bzip2.
 OTHER_LIBS := -lbz2 -ldl
@@ -75,7 +80,7 @@ $(BUILD)/libblockstore.so: $(BUILD)/libblockstore.so.$(VERSION)
 $(BUILD)/blockstore: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS)
 	$(call quiet,LINK)$(LINK) -pie -rdynamic $^ $(call module_flags,libs,$(COMMAND_MODULES)) $(LIBRARY_LIBS) -o $@
 
-deps: ## install the missing Debian or Ubuntu packages for building and testing
+deps: ## install the missing packages for building and testing
 	@tools/dev/packages install build test
 
 # Under -j, `make deps all` must install before it looks.
@@ -91,7 +96,7 @@ clean: ## remove everything built
 	rm -rf build
 
 help: ## show this list
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  %-14s %s\n", $$1, $$2 }'
 	@echo 'Variables: BUILD=dir  V=1  WERROR=1  SANITIZE=address,undefined|thread  ONLY=part-of-a-test-name'
 	@echo '           PREFIX=/usr/local  LIBDIR=dir  DESTDIR=dir  FUZZ_SECONDS=60'

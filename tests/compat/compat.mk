@@ -7,7 +7,7 @@ ON_SHARED_LIBRARY = -L$(BUILD) -lblockstore -Wl,-rpath,'$$ORIGIN/..'
 
 $(BUILD)/run-tests: | $(RELEASED_PROGRAMS) $(RELEASED)/example.so $(RELEASED)/current-interface
 
-$(RELEASED)/sources.ok: tests/data/released/88b8e2f.tar.gz tests/compat/tour.c tests/compat/interface.c
+$(RELEASED)/sources.ok: tests/data/released/88b8e2f.tar.gz tests/compat/tour.c tests/compat/interface.c | require-build
 	@mkdir -p $(@D)
 	@tar -xzf $< -C $(@D) && touch $@
 
