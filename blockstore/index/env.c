@@ -57,6 +57,9 @@ bs_status bs_env_failure(const bs_env *env, int code, bs_error *err)
     case MDB_MAP_RESIZED:
         return bs_fail_hint(err, BS_NO_SPACE, "reopen it with a larger blockstore.index.map.size",
                             "the index in %s has outgrown its map", env->directory);
+    case MDB_TXN_FULL:
+        return bs_fail_hint(err, BS_LIMIT, "make the change in several smaller calls",
+                            "one change to the index in %s is too large for LMDB", env->directory);
     case MDB_READERS_FULL:
         return bs_fail_hint(err, BS_BUSY, "try again", "the index in %s has more than %d readers at once",
                             env->directory, MAX_READERS);
