@@ -152,13 +152,51 @@ TEST(each_option_in_the_manual_is_in_the_help_of_its_command)
     }
 }
 
-TEST(each_link_in_the_manual_leads_somewhere)
+/* A heading's anchor is its text in lower case, with hyphens for spaces, and without punctuation. */
+static bool has_anchor(const char *page, const char *wanted)
 {
-    ck_assert_str_eq(
-        run_ok(
-            "cd %s && for page in README.md docs/*.md; do grep -o '](\\([^)#:]\\+\\)[#)]' $page | cut -c 3- "
-            "| "
-            "while read -r link; do [ -e $(dirname $page)/${link%%?} ] || echo $page $link; done; done; true",
-            source_path("")),
-        "");
+    bool in_code = false;
+    for (const char *line = read_file(page, NULL); *line != '\0'; line = next_line(line)) {
+        in_code ^= starts(line, "```");
+        if (in_code || *line != '#')
+            continue;
+        char *anchor = format("%.*s", (int)strcspn(line, "\n"), line), *end = anchor;
+        for (const char *at = line + strspn(line, "# "); *at != '\n'; at++)
+            if (isalnum((unsigned char)*at) || strchr(" -_", *at) != NULL)
+                *end++ = (char)(*at == ' ' ? '-' : tolower((unsigned char)*at));
+        *end = '\0';
+        if (strcmp(anchor, wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool link_resolves(const char *page, const char *link)
+{
+    int length = (int)strcspn(link, "#");
+    const char *file = length == 0 ? page : format("%s/%.*s", dirname(format("%s", page)), length, link);
+    return access(file, F_OK) == 0 && (link[length] == '\0' || has_anchor(file, link + length + 1));
+}
+
+TEST(each_link_in_the_manual_leads_to_a_file_and_a_heading)
+{
+    glob_t pages = find_pages();
+    const char *broken = "";
+    int count = 0;
+    for (size_t i = 0; i < pages.gl_pathc; i++) {
+        const char *page = pages.gl_pathv[i];
+        /* Both [text](LINK) and [label]: LINK, outside code, and unless LINK is a URL. */
+        char *links =
+            run("sed '/^ *```./,/^ *```$/d' %s | grep -oP '\\]\\(\\K[^):]+(?=\\))|^\\[\\w+\\]: \\K[^:]+$'",
+                page)
+                .out;
+        for (char *rest, *link = strtok_r(links, "\n", &rest); link; link = strtok_r(NULL, "\n", &rest)) {
+            count++;
+            if (!link_resolves(page, link))
+                broken = format("%s%s: %s\n", broken, strrchr(page, '/') + 1, link);
+        }
+    }
+    globfree(&pages);
+    ck_assert_msg(*broken == '\0', "broken links:\n%s", broken);
+    ck_assert_int_gt(count, 100);
 }
