@@ -13,7 +13,8 @@
 #include <unistd.h>
 
 enum {
-    GZIP_HEADER_ROOM = 4096
+    GZIP_HEADER_ROOM = 4096,
+    SHOWN_SIZE = 72, /* Of a line that is refused. More would not fit a terminal. */
 };
 
 struct reader {
@@ -188,8 +189,8 @@ bs_status bs_lines_read(const char *path, bs_line_fn *on_line, void *payload, in
 
 bs_status bs_line_refuse(const bs_line *line, const char *reason, const char *hint, bs_error *err)
 {
-    return bs_fail_hint(err, BS_CORRUPT, hint, "%s, line %" PRId64 ": %s: %.200s", line->path, line->number,
-                        reason, line->text);
+    return bs_fail_hint(err, BS_CORRUPT, hint, "%s, line %" PRId64 ": %s: %.*s%s", line->path, line->number,
+                        reason, SHOWN_SIZE, line->text, line->size > SHOWN_SIZE ? "..." : "");
 }
 
 bool bs_take_number(const char **text, bool is_signed, int64_t *out)

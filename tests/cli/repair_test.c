@@ -96,3 +96,12 @@ TEST_EACH(repair_refuses_options_that_do_not_go_together, COUNT(misuses))
     ck_assert_int_eq(result.status, 2);
     ASSERT_CONTAINS(result.err, misuses[row].message);
 }
+
+TEST(a_reader_that_quits_does_not_end_a_repair_halfway)
+{
+    make_volume("v");
+    run_ok("cd %s && touch notes{1..500}", put_block("v", B, 1001, 10));
+    ck_assert_int_eq(run("blockstore repair --apply v | true").status, 3);
+    ck_assert_str_eq(run_ok("blockstore repair --list --json v | jq -c '[.status, .files]'"),
+                     "[\"complete\",500]\n");
+}

@@ -51,7 +51,9 @@ static const struct {
 } commands[] = {
     { "verify", "error: corrupt:" },
     { "check --image name dn3", "file: /logs/app.log" },
-    { "check --summary", "problems" },
+    { "check --summary", "\nproblems       1 misplaced\n" },
+    { "files --image name /nope", "later changes are not known\nblockstore: the checkpoint" },
+    { "dump --json dn3 | head -c 300 | blockstore audit -", "line 1" },
     { "scan", "0 added" },
     { "dump", "corrupt" },
     { "dump --fields id,name,pool,node,digest,verified,modified,path", "blk_1073741826" },
@@ -181,7 +183,8 @@ TEST(each_command_gives_its_own_exit_statuses)
 {
     ck_assert_str_eq(
         run_ok("for command in $(blockstore --help | sed -n 's/^  \\([a-z]\\+\\)  .*/\\1/p'); do "
-               "blockstore $command --help | grep '^Exit status: 0' | grep -qv '0 fine' || echo $command; "
+               "blockstore $command --help | grep -A 1 '^Exit status:' | grep '^  0  ' | grep -qv '0  fine' "
+               "|| echo $command; "
                "done"),
         "");
 }

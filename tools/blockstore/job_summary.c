@@ -3,6 +3,7 @@
 #include "write_finding.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* These are also a plugin's exit statuses. */
@@ -48,19 +49,33 @@ void add_to_summary(struct cli *cli, const bs_summary *summary)
     sum->incomplete += summary->incomplete;
 }
 
+/* Returns `out`. */
+static char *count_text(bs_problem problem, bool is_warning, int64_t count, char out[2 * SHORT_TEXT_SIZE])
+{
+    snprintf(out, 2 * SHORT_TEXT_SIZE, "%" PRId64 " %s%s", count, bs_problem_name(problem),
+             is_warning ? " (warning)" : "");
+    return out;
+}
+
+static void write_problem(struct output *out, bs_problem problem, bool is_warning, int64_t count)
+{
+    const struct member members[] = { { "problem", bs_problem_name(problem) },
+                                      { "severity", severity_name(is_warning) },
+                                      { "count", .number = count } };
+    char text[2 * SHORT_TEXT_SIZE];
+    if (out->format == FORMAT_TABLE)
+        output_list_text(out, count_text(problem, is_warning, count, text));
+    else
+        output_list_object(out, members, COUNT(members));
+}
+
 static void write_problems(struct output *out, const struct cli *cli)
 {
     output_list_start(out);
     for (int is_warning = 0; is_warning < 2; is_warning++)
-        for (size_t problem = 0; problem < MAX_PROBLEMS; problem++) {
-            int64_t count = cli->found[problem][is_warning];
-            if (count > 0)
-                output_list_object(out,
-                                   (struct member[]){ { "problem", bs_problem_name((bs_problem)problem) },
-                                                      { "severity", severity_name(is_warning) },
-                                                      { "count", .number = count } },
-                                   3);
-        }
+        for (size_t problem = 0; problem < MAX_PROBLEMS; problem++)
+            if (cli->found[problem][is_warning] > 0)
+                write_problem(out, (bs_problem)problem, is_warning, cli->found[problem][is_warning]);
     output_list_end(out);
 }
 
@@ -104,8 +119,9 @@ static void describe_outcome(const struct cli *cli, const bs_error *failure, bs_
             int64_t count = cli->found[problem][is_warning];
             if (count == 0)
                 continue;
-            bs_write_format(line, "%s%" PRId64 " %s%s", separator, count,
-                            bs_problem_name((bs_problem)problem), is_warning ? " (warning)" : "");
+            char text[2 * SHORT_TEXT_SIZE];
+            bs_write_format(line, "%s%s", separator,
+                            count_text((bs_problem)problem, is_warning, count, text));
             separator = ", ";
         }
     if (failure != NULL) {

@@ -56,7 +56,8 @@ static const bs_program program = {
     .version = BS_VERSION,
     .tools = tools,
     .options = options,
-    .footer = "Exit status: 0 fine, 1 damage found or block not found, 2 bad usage,\n3 could not finish",
+    .footer = "Exit status:\n  0  fine\n  1  damage was found, or a block is absent\n  2  bad usage\n  3  "
+              "could not finish",
     .log = { print_log },
 };
 

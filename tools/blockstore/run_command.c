@@ -78,6 +78,8 @@ int run_command(const bs_call *call)
     /* If the output has failed, that is the only error to report. */
     bs_error output_error;
     const bs_error *failure = status != BS_OK && status != BS_END ? &cli.err : NULL;
+    if (failure != NULL)
+        output_drop_empty_table(&cli.out);
     if (output_flush(&cli.out, NULL) == BS_OK && failure != NULL)
         report_error(&cli, status, failure);
     if (cli.out.has_left_out_columns)

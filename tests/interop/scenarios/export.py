@@ -43,7 +43,7 @@ def xxh3(data: bytes) -> int:
 def verdict(history: list[int]) -> str | None:
     if not history:
         return None
-    _, _, _, verified, has_crcs, changed, fault, *_, errno, _, _ = history
+    _, _, _, verified, has_crcs, changed, fault, *_, errno, _, _, _ = history
     if fault or changed:
         return "corrupt" if fault else "changed"
     if errno:

@@ -35,10 +35,14 @@ const struct command append_command = {
         .name = "append",
         .summary = "Add to the end of a replica",
         .synopsis = "blk_ID_GENSTAMP --genstamp N [FILE]",
-        .description = "Adds FILE, or stdin, to a finalized replica. The stamp in the name must be the stored one. "
-                       "A failure leaves the replica as it was. A kill leaves it RWR, for 'blockstore truncate' to finalize."
-                       "\fExit status: 0 added, 1 the replica is absent, damaged or under another stamp, 2 "
-                       "bad usage or refused, 3 could not finish",
+        .description = "Adds FILE, or stdin, to a finalized replica. GENSTAMP must be the replica's present "
+                       "generation stamp. A failure leaves the replica as it was. A kill leaves it in the "
+                       "state RWR, and 'blockstore truncate' then finalizes it."
+                       "\fExit status:"
+                       "\n  0  added"
+                       "\n  1  the replica is absent, is damaged, or has another stamp"
+                       "\n  2  bad usage, or the write was refused"
+                       "\n  3  could not finish",
         .examples = "blockstore append blk_1073741825_1001 --genstamp 1002 more.txt",
         .options = options,
         .min_arguments = 1,

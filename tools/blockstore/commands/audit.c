@@ -172,10 +172,15 @@ static bs_status report(struct cli *cli, const bs_audit_options *options)
     if (status == BS_OK && cli->exit_status == EXIT_FINE && cli->out.format == FORMAT_CSV)
         start_findings(&cli->out);
     write_left_out_counts(&cli->groups, &cli->out, "to see them all, add '| less' or --json");
+    if (cli->exit_status == EXIT_FINDING && is_on_screen(&cli->out))
+        output_line(&cli->out, "hint: on those hosts, 'blockstore show NAME' describes the copy; --json "
+                               "lists every copy of each block");
     if (status == BS_OK)
         status = output_flush(&cli->out, &cli->err);
     if (status == BS_OK && !cli->quiet)
         print_summary(summary);
+    if (status == BS_OK && options->image == NULL && options->fsck_count == 0)
+        note(cli, "with no --image or --fsck, the audit cannot find the blocks that no node holds");
     bs_audit_close(audit);
     return status;
 }
@@ -263,13 +268,14 @@ static const bs_option options[] = {
     { "image", "IMAGE", "the NameNode's fsimage or directory, for files, lengths, replication and policies" },
     { "pool", "ID", "the image's block pool, if the audit cannot tell" },
     { "fsck", "FILE",
-      "or the output of 'hdfs fsck / -files -blocks -openforwrite -includeSnapshots'; may be repeated" },
-    { "replication", "N", "the replication factor wherever those give none" },
-    { "policy", "NAME", "the erasure-coding policy wherever those give none, such as RS-6-3-1024k" },
+      "in place of --image: the output of 'hdfs fsck / -files -blocks -openforwrite -includeSnapshots'; may "
+      "be repeated" },
+    { "replication", "N", "the replication factor where the image or fsck gives none" },
+    { "policy", "NAME", "the erasure-coding policy where they give none, such as RS-6-3-1024k" },
     { "without", "NODE[:VOLUME]", "list what would be lost with this node, host or disk; may be repeated" },
     { "output", "DIR", "write the findings as JSON Lines into this new directory" },
     { "take-census", NULL, "for the Spark job: check the dumps, and write their totals" },
-    { "census", "FILE", "for the Spark job: those totals" },
+    { "census", "FILE", "for the Spark job: the totals of all dumps" },
     { "parts", "N", "for the Spark job: the number of parts" },
     { "part", "I", "for the Spark job: the part whose lines DUMPS has" },
     { NULL },
@@ -280,10 +286,14 @@ const struct command audit_command = {
         .name = "audit",
         .summary = "Compare the nodes of a cluster, from their dumps",
         .synopsis = "DUMPS...",
-        .description = "Finds blocks with too few sound replicas, replicas that disagree, and striped groups whose parity "
-                       "is wrong. DUMPS are the files that 'blockstore dump --json' wrote on every DataNode, plain "
-                       "or gzipped, or directories of them. It needs no index."
-                       "\fExit status: 0 no findings, 1 findings, 2 bad usage, 3 could not finish",
+        .description = "Finds blocks with too few sound replicas, replicas that disagree, and striped groups "
+                       "whose parity is wrong. DUMPS are the files that 'blockstore dump --json' wrote on "
+                       "every DataNode, plain or gzipped, or directories of them. It needs no index."
+                       "\fExit status:"
+                       "\n  0  no findings"
+                       "\n  1  findings"
+                       "\n  2  bad usage"
+                       "\n  3  an input was refused, or it could not finish",
         .examples = "blockstore audit --image /data/name dumps/\n"
                     "blockstore audit --fsck fsck.txt --json dumps/ > findings.jsonl\n"
                     "blockstore audit --replication 3 --without dn7:/data/3 dumps/",

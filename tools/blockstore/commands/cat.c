@@ -87,11 +87,15 @@ const struct command cat_command = {
         .name = "cat",
         .summary = "Write a block's data to stdout",
         .synopsis = "BLOCK",
-        .description = "No byte goes out before its chunk's CRC has passed. Of several copies in one pool, takes the "
-                       "one that a DataNode would keep. Refuses a replica that is `changed`, or older than the generation "
-                       "stamp in BLOCK or than a copy on an offline disk."
-                       "\fExit status: 0 all of it was written, 1 the block is absent, damaged or stale, 2 "
-                       "bad usage or several copies, 3 could not finish",
+        .description = "Writes a block's data to stdout, each chunk only after its CRC has passed. Of "
+                       "several copies in one pool, it takes the one that a DataNode would keep. It refuses "
+                       "a replica whose verdict is `changed`, and one whose generation stamp is lower than "
+                       "that in BLOCK or that of a copy on an offline disk."
+                       "\fExit status:"
+                       "\n  0  all of the data was written"
+                       "\n  1  the block is absent, damaged or stale"
+                       "\n  2  bad usage, or BLOCK matches several copies"
+                       "\n  3  could not finish",
         .examples = "blockstore cat blk_1073741825 > part-0\n"
                     "blockstore cat --salvage blk_1073741825 > what-is-left",
         .options = options,

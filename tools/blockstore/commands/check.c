@@ -45,12 +45,17 @@ const struct command check_command = {
         .name = "check",
         .summary = "Check file names and sizes, without reading block data",
         .synopsis = "[VOLUME...]",
-        .description = "Scans, and lists missing, misplaced and duplicate files, what would stop a DataNode's start, and the bad verdicts that still stand. "
-                       "Reads only replicas that have inherited a bad verdict and files in lost+found, repairs nothing, and is safe beside a running DataNode. With no volumes, "
-                       "takes those tracked and those in dfs.datanode.data.dir."
-                       "\fExit status: 0 no error, though maybe warnings, 1 errors, 2 bad usage, 3 not "
-                       "everything could be read\nWith --format nagios: 0 OK, 1 WARNING, 2 CRITICAL, 3 "
-                       "UNKNOWN",
+        .description = "Lists missing, misplaced and duplicate files, whatever would keep a DataNode from "
+                       "starting, and the damage that an earlier verify found. It reads data only from files "
+                       "in lost+found, and from files that have replaced a damaged replica. It repairs "
+                       "nothing, and is safe beside a running DataNode. With no VOLUME, it takes the tracked "
+                       "volumes and those in dfs.datanode.data.dir."
+                       "\fExit status:"
+                       "\n  0  no errors, though there may be warnings"
+                       "\n  1  errors"
+                       "\n  2  bad usage"
+                       "\n  3  not everything could be read"
+                       "\nWith --format nagios: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN",
         .examples = "blockstore check\n"
                     "blockstore check --json /data/1 /data/2 > findings.jsonl",
         .options = options,

@@ -252,9 +252,9 @@ static const bs_option options[] = {
     { "genstamp", "RANGE", "only these generation stamps" },
     { "length", "RANGE", "only these lengths, such as 0 or 64m.." },
     { "verdict", "LIST", "only these of ok, corrupt, changed, unreadable, unverifiable and none" },
-    { "older-than", "AGE", "only those last verified longer ago than, say, 7d, or never" },
-    { "newer-than", "AGE", "only those verified since" },
-    { "modified-before", "AGE", "only those whose data was last written longer ago than this" },
+    { "older-than", "AGE", "only those not verified within AGE, such as 7d" },
+    { "newer-than", "AGE", "only those verified within AGE" },
+    { "modified-before", "AGE", "only those whose data was not written within AGE" },
     { "fields", "LIST",
       "these columns: id, name, genstamp, length, pool, group, group_index, state, node, volume, "
       "path, meta, verified, verdict, digest, modified, signature, denied, gone; with --image, in_image, "
@@ -274,8 +274,12 @@ const struct command dump_command = {
         .name = "dump",
         .summary = "List replicas in id order",
         .synopsis = "[VOLUME...]",
-        .description = "Scans the given volumes first, and keeps to them. With none, answers from the index."
-                       "\fExit status: 0 listed, 2 bad usage, 3 no index, or the list is incomplete",
+        .description = "Lists replicas in id order, one to a row. With VOLUMEs, it scans them first and "
+                       "covers only those. With none, it answers from the index."
+                       "\fExit status:"
+                       "\n  0  listed"
+                       "\n  2  bad usage"
+                       "\n  3  there is no index, or the list is incomplete",
         .examples = "blockstore dump /data/1\n"
                     "blockstore dump --json > node.jsonl\n"
                     "blockstore dump --state rbw --fields name,length,path\n"

@@ -27,13 +27,13 @@ static void summarize(struct cli *cli, const bs_evacuation_summary *summary)
     if (summary->busy > 0)
         bs_write_format(&line, ", %" PRId64 " being written and left alone", summary->busy);
     if (cli->exit_status == EXIT_UNFINISHED)
-        bs_write_format(&line, "; not everything could be read");
+        bs_write_format(&line, "; not everything could be read or written");
     write_closing_line(cli, &line);
     output_flush(&cli->out, NULL); /* Keeps the two streams in order. */
     if (summary->damaged > 0)
         note(cli,
-             "what could be read of %" PRId64 " damaged replica%s is in %s/" BS_EVACUATION_FOLDER
-             "/damaged, for 'blockstore cat --salvage'",
+             "the readable parts of %" PRId64 " damaged replica%s are in %s/" BS_EVACUATION_FOLDER
+             "/damaged; see 'blockstore cat --salvage'",
              summary->damaged, plural(summary->damaged),
              cli->argument_count == 2 ? cli->arguments[1] : "TARGET");
 }
@@ -65,12 +65,15 @@ const struct command evacuate_command = {
         .name = "evacuate",
         .summary = "Copy the replicas of a failing volume to others",
         .synopsis = "SOURCE TARGET...",
-        .description = "Reads SOURCE once, in disk order, and never writes it. Copies each replica that passes its CRCs, "
-                       "with its own meta, and lists the rest. A TARGET is a volume of a stopped DataNode, or an empty "
-                       "directory. Run it again to resume. Afterwards take SOURCE out of dfs.datanode.data.dir, before "
-                       "the DataNode starts."
-                       "\fExit status: 0 every replica was copied, 1 some are damaged, 2 bad usage, 3 some "
-                       "could not be read, or it could not finish",
+        .description = "Copies each replica of SOURCE that passes its CRCs, with its meta, and lists the "
+                       "rest. It reads SOURCE once, in disk order, and never writes it. A TARGET is a volume "
+                       "of a stopped DataNode, or an empty directory. Run it again to resume. Afterwards "
+                       "take SOURCE out of dfs.datanode.data.dir, before the DataNode starts."
+                       "\fExit status:"
+                       "\n  0  every replica was copied"
+                       "\n  1  some are damaged, or block files lie outside the pools"
+                       "\n  2  bad usage"
+                       "\n  3  some could not be read, or it could not finish",
         .examples = "blockstore evacuate /data/3 /data/9\n"
                     "blockstore evacuate --json /data/3 /data/1 /data/2 > lost.jsonl",
         .min_arguments = 2,

@@ -56,9 +56,13 @@ const struct command export_command = {
         .name = "export",
         .summary = "Back up the index as a SequenceFile",
         .synopsis = "FILE",
-        .description = "Writes one snapshot, with attachments and verification history, while others go on using the "
-                       "index. FILE is private to you, lies outside the volumes, and replaces only an earlier export."
-                       "\fExit status: 0 written, 2 bad usage or refused, 3 could not finish",
+        .description = "Writes a snapshot of the index to FILE, with attachments and verification history. "
+                       "Others can use the index meanwhile. FILE must lie outside the volumes, and only you "
+                       "can read it. It replaces an earlier export, and no other file."
+                       "\fExit status:"
+                       "\n  0  written"
+                       "\n  2  bad usage, or FILE was refused"
+                       "\n  3  could not finish",
         .examples = "blockstore export /backup/index.seq",
         .min_arguments = 1,
         .max_arguments = 1,
@@ -72,10 +76,13 @@ const struct command import_command = {
         .name = "import",
         .summary = "Restore the index from an export",
         .synopsis = "FILE",
-        .description = "Builds a new index and moves it into place. The old one must be absent or empty. A file that is "
-                       "cut or altered is refused."
-                       "\fExit status: 0 restored, 1 FILE is damaged, 2 bad usage or refused, 3 could not "
-                       "finish",
+        .description = "Builds a new index from an export, and moves it into place. The old index must be "
+                       "absent or empty. A FILE that is cut or altered is refused."
+                       "\fExit status:"
+                       "\n  0  restored"
+                       "\n  1  FILE is damaged"
+                       "\n  2  bad usage, or an index is in the way"
+                       "\n  3  could not finish",
         .examples = "blockstore import /backup/index.seq",
         .min_arguments = 1,
         .max_arguments = 1,

@@ -156,10 +156,13 @@ const struct command files_command = {
         .name = "files",
         .summary = "List the HDFS files in an fsimage, with their blocks",
         .synopsis = "--image IMAGE [PATH...]",
-        .description = "Lists the files at and under each PATH in HDFS, in the image's order and as of its "
-                       "checkpoint. Needs no NameNode and no index."
-                       "\fExit status: 0 listed, 1 a PATH is not in the image, or the image is damaged, 2 "
-                       "bad usage, 3 could not finish",
+        .description = "Lists the HDFS files at and under each PATH, in the image's order and as of its "
+                       "checkpoint. It needs no NameNode and no index."
+                       "\fExit status:"
+                       "\n  0  listed"
+                       "\n  1  a PATH is not in the image, or the image is damaged"
+                       "\n  2  bad usage"
+                       "\n  3  could not finish",
         .examples = "blockstore files --image /data/name /user/alice\n"
                     "blockstore files --image /data/name --snapshots --json > files.jsonl\n"
                     "blockstore files --image /data/name --fields blocks /logs | blockstore show -",

@@ -28,10 +28,12 @@ const struct command forget_command = {
         .name = "forget",
         .summary = "Drop a volume from the index",
         .synopsis = "VOLUME",
-        .description = "VOLUME is a path or a storage id. Where a retired volume shares the path, that one is dropped. "
-                       "No file on the volume is touched."
-                       "\fExit status: 0 dropped, 2 bad usage, no such volume, or attachments would be lost,"
-                       " 3 could not finish",
+        .description = "Drops a volume from the index, and touches no file on it. VOLUME is a path or a "
+                       "storage id. If the disk at that path has been replaced, the old disk is dropped."
+                       "\fExit status:"
+                       "\n  0  dropped"
+                       "\n  2  bad usage, no such volume, or attachments would be lost"
+                       "\n  3  could not finish",
         .examples = "blockstore forget /data/7",
         .options = options,
         .min_arguments = 1,

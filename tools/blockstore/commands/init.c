@@ -25,9 +25,13 @@ const struct command init_command = {
         .name = "init",
         .summary = "Create a volume",
         .synopsis = "VOLUME",
-        .description = "VOLUME is an empty or absent directory. It gets layout -57, and becomes tracked. Without "
-                       "--like, it has the same cluster id as every other such volume, and without --pool the same pool."
-                       "\fExit status: 0 created, 2 bad usage or refused, 3 could not finish",
+        .description = "Creates a volume with layout -57 in an empty or absent directory, and tracks it. "
+                       "Without --like, all such volumes get the same cluster id and, without --pool, the "
+                       "same pool."
+                       "\fExit status:"
+                       "\n  0  created"
+                       "\n  2  bad usage, or VOLUME was refused"
+                       "\n  3  could not finish",
         .examples = "blockstore init /data/1\n"
                     "blockstore init /data/2 --like /data/1",
         .options = options,

@@ -128,10 +128,15 @@ const struct command map_command = {
         .name = "map",
         .summary = "Run a mapper over the replicas",
         .synopsis = "NAME [VOLUME...]",
-        .description = "Prints the mapper's output, and then its counters. 'count' adds up replicas and bytes by pool, "
-                       "state, checksum type and chunk size; 'identity' lists the data files; plugins bring more. "
-                       "Scans the given volumes first, and keeps to them. With --threads 1, replicas come in id order."
-                       "\fExit status: 0 done, 2 bad usage, 3 could not finish, or the mapper failed",
+        .description = "Runs the mapper NAME on each replica, and prints its output and then its counters. "
+                       "'count' adds up replicas and bytes by pool, state, checksum type and chunk size. "
+                       "'identity' lists the data files. Plugins can add more. With --threads 1, replicas "
+                       "come in id order. With VOLUMEs, it scans them first and covers only those. With "
+                       "none, it answers from the index."
+                       "\fExit status:"
+                       "\n  0  done"
+                       "\n  2  bad usage"
+                       "\n  3  could not finish, or the mapper failed",
         .examples = "blockstore map count\n"
                     "blockstore map large /data/1 --plugin example.so",
         .min_arguments = 1,

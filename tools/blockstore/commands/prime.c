@@ -48,7 +48,8 @@ static bs_status run(struct cli *cli)
     struct job job = job_for(cli, cli->arguments, cli->argument_count);
     TRY(job_run(&job, prime));
     if (cli->exit_status == EXIT_FINDING)
-        note(cli, "the DataNode will walk what is not primed; run 'blockstore check' before you start it");
+        note(cli, "the DataNode will list the disks of the pools that are not primed; run 'blockstore check' "
+                  "before you start it");
     return BS_OK;
 }
 
@@ -60,13 +61,18 @@ static const bs_option options[] = {
 const struct command prime_command = {
     .tool = {
         .name = "prime",
-        .summary = "Let a stopped DataNode start without walking its disks",
+        .summary = "Let a DataNode start quickly after a crash",
         .synopsis = "[VOLUME...]",
-        .description = "Scans the node, and writes the DataNode's `replicas` and `dfsUsed` caches. Start the DataNode "
-                       "within five minutes, and change nothing meanwhile. Where its walk would give another result, "
-                       "leaves no cache and exits 1. With no volumes, takes those in dfs.datanode.data.dir, or else "
-                       "those tracked."
-                       "\fExit status: 0 every pool is primed, 1 one is not, 2 bad usage, 3 could not finish",
+        .description = "Scans a stopped node and writes the DataNode's `replicas` and `dfsUsed` caches, so "
+                       "that the DataNode need not list its disks. Start it within five minutes, and change "
+                       "nothing meanwhile. A pool gets no cache if the DataNode's own listing would differ "
+                       "from it. With no VOLUME, it takes those in dfs.datanode.data.dir, or else the "
+                       "tracked volumes."
+                       "\fExit status:"
+                       "\n  0  every pool is primed"
+                       "\n  1  a pool is not primed"
+                       "\n  2  bad usage"
+                       "\n  3  could not finish",
         .examples = "blockstore prime\n"
                     "blockstore prime --quick /data/1 /data/2",
         .options = options,

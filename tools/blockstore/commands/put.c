@@ -32,11 +32,15 @@ const struct command put_command = {
         .name = "put",
         .summary = "Store a replica",
         .synopsis = "VOLUME [POOL:]blk_ID_GENSTAMP [FILE]",
-        .description = "Stores FILE, or stdin, as a finalized replica: durably, and whole or not at all. No DataNode may "
-                       "be running on the volume. The checksums follow dfs.checksum.type and dfs.bytes-per-checksum. "
-                       "A block file that fails the CRCs in the meta file beside it is refused."
-                       "\fExit status: 0 stored, 1 FILE fails its CRCs, 2 bad usage or refused, 3 could not "
-                       "finish",
+        .description = "Stores FILE, or stdin, as a finalized replica: durably, and whole or not at all. No "
+                       "DataNode may be running on the volume. The checksums follow dfs.checksum.type and "
+                       "dfs.bytes-per-checksum. A block file that fails the CRCs in the meta file beside it "
+                       "is refused."
+                       "\fExit status:"
+                       "\n  0  stored"
+                       "\n  1  FILE fails its CRCs"
+                       "\n  2  bad usage, or the write was refused"
+                       "\n  3  could not finish",
         .examples = "blockstore put /data/1 blk_1073741825_1001 part-0",
         .min_arguments = 2,
         .max_arguments = 3,

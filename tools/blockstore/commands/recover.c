@@ -106,6 +106,8 @@ static void summarize(const struct recovery *recovery)
     if (counts[BS_FILE_CHANGED] + counts[BS_FILE_PARTIAL] > 0 &&
         !(recovery->options.flags & BS_RECOVER_SALVAGE))
         note(cli, "add other nodes' blocks with --from, or write what there is with --salvage");
+    else if (counts[BS_FILE_LOST] > 0)
+        note(cli, "add other nodes' blocks with --from");
 }
 
 static bs_status recover(bs_store *store, const bs_job_options *job, bs_summary *summary, bs_error *err)
@@ -125,8 +127,8 @@ static bs_status run_with_sources(struct cli *cli, const char *const *sources, s
     struct recovery recovery = {
         .job = job_for(cli, NULL, 0),
         .options = { .struct_size = sizeof recovery.options,
-                     .flags = (bs_call_flag(cli->call, "snapshots") ? BS_RECOVER_SNAPSHOTS : 0) |
-                              (bs_call_flag(cli->call, "salvage") ? BS_RECOVER_SALVAGE : 0),
+                     .flags = (uint16_t)((bs_call_flag(cli->call, "snapshots") ? BS_RECOVER_SNAPSHOTS : 0) |
+                                         (bs_call_flag(cli->call, "salvage") ? BS_RECOVER_SALVAGE : 0)),
                      .threads = cli->store_options.threads,
                      .paths = cli->arguments,
                      .path_count = cli->argument_count,
@@ -198,7 +200,7 @@ static const bs_option options[] = {
     { "image", "IMAGE", "an fsimage that has the files, or a NameNode's directory" },
     { "to", "DIR", "write each file as DIR/PATH" },
     { "from", "VOLUME", "take blocks from anywhere beneath this directory; may be repeated" },
-    { "snapshots", NULL, "also the views under .snapshot/" },
+    { "snapshots", NULL, "also recover the files under each .snapshot/" },
     { "salvage", NULL, "also write what is not proven, as NAME.changed, NAME.partial or NAME.lost" },
     { NULL },
 };
@@ -208,11 +210,16 @@ const struct command recover_command = {
         .name = "recover",
         .summary = "Rebuild HDFS files from an fsimage and block files",
         .synopsis = "--image IMAGE --to DIR PATH...",
-        .description = "Needs no NameNode. Takes each chunk from any replica where its CRC passes, also in trash/, "
-                       "previous/ and quarantines, and decodes striped groups. With no --from, it reads the tracked "
-                       "volumes. A file gets its own name only when its bytes are proven. Nothing is overwritten, and "
-                       "a second run skips what is there and right."
-                       "\fExit status: 0 every file is whole, 1 one is not, 2 bad usage, 3 could not finish",
+        .description = "Rebuilds the HDFS files at and under each PATH, with no NameNode. It takes each "
+                       "chunk from any replica where its CRC passes, also in trash/, previous/ and "
+                       "quarantines, and decodes striped groups. With no --from, it reads the tracked "
+                       "volumes. A file gets its own name only if all of its bytes are proven. Nothing is "
+                       "overwritten, and a second run skips the files that are already right."
+                       "\fExit status:"
+                       "\n  0  every file is whole"
+                       "\n  1  a file is not whole"
+                       "\n  2  bad usage"
+                       "\n  3  could not finish",
         .examples = "blockstore recover --image /backup/name --to /restore /user/alice\n"
                     "blockstore recover --image name --from gathered --to /restore --salvage /",
         .options = options,

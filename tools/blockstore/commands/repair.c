@@ -3,6 +3,7 @@
 #include "run_job.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 
 enum {
@@ -96,9 +97,13 @@ static bs_status call_as_job(bs_store *store, const bs_job_options *options, bs_
 /* An undo must work when the index is lost or damaged. It only learns from one which volumes are tracked. */
 static bs_status open_for_runs(struct cli *cli)
 {
-    if (cli->argument_count == 0 && open_index(cli, 0) == BS_OK &&
-        bs_store_stats(cli->store, NULL, 0, &cli->stats, &cli->err) == BS_OK)
+    if (cli->argument_count > 0)
+        return open_index(cli, BS_OPEN_THROWAWAY);
+    bs_status status = open_index(cli, 0);
+    if (status == BS_OK && (status = bs_store_stats(cli->store, NULL, 0, &cli->stats, &cli->err)) == BS_OK)
         return BS_OK;
+    if (status != BS_NO_INDEX)
+        warn("going on without the index: %s", cli->err.message);
     return open_index(cli, BS_OPEN_THROWAWAY);
 }
 
@@ -133,7 +138,9 @@ static void summarize(const struct repair *repair)
     else if (is_undo)
         note(cli, "run %s is undone; run 'blockstore check' before the DataNode starts", summary->run);
     else if (summary->run[0] != '\0')
-        note(cli, "this was run %s; --undo puts it back, and --purge --run %s deletes what it holds",
+        note(cli,
+             "this is run %s. To undo it: 'blockstore repair --undo'. Once HDFS is healthy, to delete what "
+             "it has quarantined: 'blockstore repair --purge --run %s'",
              summary->run, summary->run);
 }
 
@@ -182,6 +189,9 @@ static bs_status run_call(struct repair *repair)
     else if (!is_purge && cli->out.format != FORMAT_TABLE)
         output_start(&cli->out, row_columns, COUNT(row_columns));
 
+    /* A pager that is quit early must not end a run halfway. */
+    if (repair->call == bs_repair_apply || repair->call == bs_repair_undo)
+        signal(SIGPIPE, SIG_IGN);
     repair->job.findings_are_results = true;
     repair->job.left_out_hint = repair->call == bs_repair_plan ? "to read the whole plan, add '| less'"
                                 : repair->call == bs_repair_apply
@@ -233,14 +243,18 @@ static const bs_option options[] = {
 const struct command repair_command = {
     .tool = {
         .name = "repair",
-        .summary = "Fix what the node alone can prove safe, with undo",
+        .summary = "Fix misplaced, duplicate and stray files, with undo",
         .synopsis = "[VOLUME...]",
-        .description = "Prints a plan and changes nothing, unless it gets --apply. Reunites split pairs, moves misplaced "
-                       "ones and restores owners. Moves strays, spare metas and proven duplicates to "
-                       "blockstore-quarantine/ in their volume. Deletes nothing but the DataNode's caches, and is safe "
-                       "against a kill or a power cut."
-                       "\fExit status: 0 no error is left, and a plan has nothing to do, 1 otherwise, 2 bad "
-                       "usage, 3 could not finish",
+        .description = "Prints a plan, and changes nothing unless it gets --apply. A repair reunites a data "
+                       "file with its meta, moves misplaced pairs, and restores owners. It moves stray "
+                       "files, spare metas and proven duplicates to blockstore-quarantine/ in their volume. "
+                       "It deletes nothing but the DataNode's caches, and is safe against a kill or a power "
+                       "cut."
+                       "\fExit status:"
+                       "\n  0  no error is left, and a plan has nothing to do"
+                       "\n  1  errors are left, or the plan has something to do"
+                       "\n  2  bad usage"
+                       "\n  3  could not finish",
         .examples = "blockstore repair\n"
                     "blockstore repair --apply --quarantine blk_1073741825\n"
                     "blockstore repair --undo\n"

@@ -74,10 +74,14 @@ const struct command report_command = {
         .name = "report",
         .summary = "List replicas as a DataNode reports them",
         .synopsis = "[VOLUME...]",
-        .description = "One report for each volume and pool, without temporary replicas and second copies. --format hadoop "
-                       "gives the bytes of a BlockListAsLongs, for one pool of one volume. Scans the given volumes "
-                       "first. With none, answers from the index."
-                       "\fExit status: 0 listed, 2 bad usage, 3 no index, or the report is incomplete",
+        .description = "Lists the block report of each volume and pool, which leaves out temporary replicas "
+                       "and second copies. --format hadoop gives the bytes of a BlockListAsLongs, for one "
+                       "pool of one volume. With VOLUMEs, it scans them first and covers only those. With "
+                       "none, it answers from the index."
+                       "\fExit status:"
+                       "\n  0  listed"
+                       "\n  2  bad usage"
+                       "\n  3  there is no index, or the report is incomplete",
         .examples = "blockstore report /data/1\n"
                     "blockstore report /data/1 --format hadoop > report.bin",
         .options = options,

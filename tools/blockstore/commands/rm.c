@@ -14,11 +14,15 @@ const struct command rm_command = {
         .name = "rm",
         .summary = "Delete a replica",
         .synopsis = "blk_ID_GENSTAMP",
-        .description = "The stamp in the name must be the stored one. Where there are several copies, give the pool or the "
-                       "path of one. Of a block that is missing, it clears the finding. With a block's last replica go "
-                       "its attachments. During a rolling upgrade, the files go to trash/."
-                       "\fExit status: 0 deleted, 1 the replica is absent or under another stamp, 2 bad "
-                       "usage or refused, 3 could not finish",
+        .description = "Deletes a replica. GENSTAMP must be its present generation stamp. If there are "
+                       "several copies, give the pool or the path of one. For a block that is `missing`, it "
+                       "clears the finding. A block's attachments are deleted with its last replica. During "
+                       "a rolling upgrade, the files go to trash/."
+                       "\fExit status:"
+                       "\n  0  deleted"
+                       "\n  1  the replica is absent, or has another stamp"
+                       "\n  2  bad usage, or the write was refused"
+                       "\n  3  could not finish",
         .examples = "blockstore rm blk_1073741825_1003",
         .min_arguments = 1,
         .max_arguments = 1,

@@ -41,18 +41,23 @@ static bs_status run(struct cli *cli)
 
 static const bs_option options[] = {
     QUICK_OPTION,
-    { "rebuild", NULL, "first replace the index, keeping what still passes its checksum" },
+    { "rebuild", NULL, "first build a new index from the undamaged records of the old one" },
     { NULL },
 };
 
 const struct command scan_command = {
     .tool = {
         .name = "scan",
-        .summary = "Make the index equal to the disks",
+        .summary = "Update the index from the names and sizes of block files",
         .synopsis = "[VOLUME...]",
-        .description = "Reads names and sizes only, and never writes to a volume. The given volumes become tracked. "
-                       "With none, scans those tracked and those in dfs.datanode.data.dir."
-                       "\fExit status: 0 scanned, 2 bad usage, 3 a volume or a directory could not be read",
+        .description = "Updates the index from the names and sizes of block files, and never writes to a "
+                       "volume. Each VOLUME becomes tracked, which means that later commands cover it by "
+                       "default. With no VOLUME, it takes the tracked volumes and those in "
+                       "dfs.datanode.data.dir."
+                       "\fExit status:"
+                       "\n  0  scanned"
+                       "\n  2  bad usage"
+                       "\n  3  a volume or a directory could not be read",
         .examples = "blockstore scan /data/1 /data/2\n"
                     "blockstore scan --quick",
         .options = options,

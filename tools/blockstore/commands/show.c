@@ -247,13 +247,17 @@ static const bs_option options[] = {
 const struct command show_command = {
     .tool = {
         .name = "show",
-        .summary = "Tell all about each copy of a block",
+        .summary = "Describe each copy of a block",
         .synopsis = "BLOCK...",
-        .description = "A BLOCK is an id, a name such as blk_1073741825_1001 with or without its pool, or the path of a "
-                       "data or meta file. With -, takes every block named in stdin. Each copy is looked at on its disk, "
-                       "and a block that the index lacks is looked for where it would lie."
-                       "\fExit status: 0 every block is here, sound or not, 1 one is not, 2 bad usage, 3 "
-                       "could not tell",
+        .description = "Describes each copy of a block, as it is on the disk now. It also finds a block that "
+                       "is newer than the last scan. A BLOCK is an id, a name such as blk_1073741825_1001 "
+                       "with or without its pool, or the path of a data or meta file. With -, it takes every "
+                       "block named in stdin."
+                       "\fExit status:"
+                       "\n  0  every block is on this node, sound or not"
+                       "\n  1  a block is not on this node"
+                       "\n  2  bad usage"
+                       "\n  3  could not tell",
         .examples = "blockstore show blk_1073741825_1001\n"
                     "grep ERROR datanode.log | blockstore show -",
         .options = options,

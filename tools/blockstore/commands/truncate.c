@@ -27,10 +27,14 @@ const struct command truncate_command = {
         .name = "truncate",
         .summary = "Cut a replica short, and finalize it",
         .synopsis = "blk_ID_GENSTAMP --genstamp N --length SIZE",
-        .description = "The stamp in the name must be the stored one. It also finalizes a replica that a crash left in rbw. "
-                       "During a rolling upgrade, the old files stay in trash/."
-                       "\fExit status: 0 cut, 1 the replica is absent, damaged or under another stamp, 2 bad"
-                       " usage or refused, 3 could not finish",
+        .description = "Cuts a replica to SIZE bytes and finalizes it, also one that a crash left in rbw/. "
+                       "GENSTAMP must be the replica's present generation stamp. During a rolling upgrade, "
+                       "the old files stay in trash/."
+                       "\fExit status:"
+                       "\n  0  cut"
+                       "\n  1  the replica is absent, is damaged, or has another stamp"
+                       "\n  2  bad usage, or the write was refused"
+                       "\n  3  could not finish",
         .examples = "blockstore truncate blk_1073741825_1002 --genstamp 1003 --length 4096",
         .options = options,
         .min_arguments = 1,

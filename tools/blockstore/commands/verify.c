@@ -30,7 +30,7 @@ struct selection {
     const char *const *names; /* Those that are being looked for. */
     char **present;
     size_t count;
-    bool any_untracked;
+    bool any_untracked, any_unknown;
 };
 
 static bs_status keep_if_present(void *payload, size_t index, const bs_copies *copies, bs_error *err)
@@ -39,6 +39,7 @@ static bs_status keep_if_present(void *payload, size_t index, const bs_copies *c
     for (size_t i = 0; i < copies->count; i++)
         selection->any_untracked |=
             copies->items[i].presence == BS_PRESENT && copies->items[i].replica->place->volume->number == 0;
+    selection->any_unknown |= copies->count == 0 && copies->blind_spot == NULL;
     if (report_if_absent(selection->cli, selection->names[index], copies) == 0)
         return BS_OK;
     char *name = selection->present[selection->count++] = strdup(selection->names[index]);
@@ -63,6 +64,8 @@ static bs_status select_present(struct selection *selection, const struct texts 
     TRY(bs_finder_open(cli->store, &selection->finder, &cli->err));
     bs_status status = visit_named_blocks(cli, blocks->items, blocks->count, select_batch, selection);
     bs_finder_close(selection->finder);
+    if (selection->any_unknown && !cli->quiet)
+        print_hint("'blockstore check' also looks for block files in lost+found and other wrong places");
     if (selection->any_untracked)
         note(cli,
              "no verdict is kept of a file outside the tracked volumes; 'blockstore scan' tracks a volume");
@@ -144,9 +147,9 @@ static bs_status run(struct cli *cli)
 }
 
 static const bs_option options[] = {
-    { "rate", "BYTES", "read no more than this, such as 50m, each second from each volume" },
-    { "older-than", "AGE", "skip replicas that were verified within, say, 21d" },
-    { "accept", "BLOCK", "take this block as it is now, if its CRCs pass, which clears `changed`" },
+    { "rate", "BYTES", "read at most BYTES a second from each volume, such as 50m" },
+    { "older-than", "AGE", "skip replicas that were verified within AGE, such as 21d" },
+    { "accept", "BLOCK", "clear `changed` from this block, if its CRCs pass; may be repeated" },
     IMAGE_OPTION,
     SUMMARY_OPTION,
     { NULL },
@@ -155,14 +158,19 @@ static const bs_option options[] = {
 const struct command verify_command = {
     .tool = {
         .name = "verify",
-        .summary = "Check, and read every replica for its CRCs and digest",
+        .summary = "Check, and also read each replica to test its CRCs",
         .synopsis = "[VOLUME... | BLOCK...]",
-        .description = "Takes the directory that was verified longest ago first, and keeps its verdicts when it is "
-                       "interrupted. Repairs nothing, leaves the page cache as it was, and is safe beside a running "
-                       "DataNode. A BLOCK may be the path of a loose file. With -, takes every block named in stdin."
-                       "\fExit status: 0 no error, though maybe warnings, 1 errors or an absent block, 2 bad"
-                       " usage, 3 not everything could be read\nWith --format nagios: 0 OK, 1 WARNING, 2 "
-                       "CRITICAL, 3 UNKNOWN",
+        .description = "Does all that 'blockstore check' does, and also reads each replica to test its CRCs "
+                       "and its digest. It starts with the directories that were verified longest ago, and "
+                       "keeps its verdicts if it is interrupted. It repairs nothing, leaves the page cache "
+                       "as it was, and is safe beside a running DataNode. A BLOCK may be the path of a file "
+                       "outside any volume. With -, it takes every block named in stdin."
+                       "\fExit status:"
+                       "\n  0  no errors, though there may be warnings"
+                       "\n  1  errors, or a BLOCK is absent"
+                       "\n  2  bad usage"
+                       "\n  3  not everything could be read"
+                       "\nWith --format nagios: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN",
         .examples = "blockstore verify\n"
                     "blockstore verify --rate 50m --older-than 21d\n"
                     "blockstore verify blk_1073741825 ./rescued/blk_1073741900",

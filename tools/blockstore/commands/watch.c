@@ -214,9 +214,10 @@ static bs_status run(struct cli *cli)
 
 static const bs_option options[] = {
     { "scrub-period", "TIME", "read each volume once in this time; by default 21d" },
-    { "scrub-rate", "BYTES", "but no more than this each second from each volume; by default 20m" },
+    { "scrub-rate", "BYTES", "scrub at most BYTES a second on each volume; by default 20m" },
     { "no-scrub", NULL, "read no data" },
-    { "scan-interval", "TIME", "scan everything this often, for what events cannot show; by default 6h" },
+    { "scan-interval", "TIME",
+      "scan everything this often, to find the changes that inotify misses; by default 6h" },
     { NULL },
 };
 
@@ -225,11 +226,15 @@ const struct command watch_command = {
         .name = "watch",
         .summary = "Keep the index current, scrub, and publish metrics",
         .synopsis = "[VOLUME...]",
-        .description = "Checks, and then follows the volumes through inotify until SIGTERM or Ctrl-C. "
-                       "Lists each finding once when it appears and once when it clears; --json streams the changes too. "
-                       "The given volumes become tracked. With none, takes those tracked and those in dfs.datanode.data.dir, and follows a change of that setting."
-                       "\fExit status: 0 stopped by SIGTERM or Ctrl-C, whatever it found, 2 bad usage, 3 "
-                       "could not go on",
+        .description = "Checks the volumes, and then follows their changes until SIGTERM or Ctrl-C. "
+                       "Meanwhile it scrubs, which is a slow verify. It lists each finding when it appears "
+                       "and when it clears; --json also lists each change to a replica. Each VOLUME becomes "
+                       "tracked. With no VOLUME, it takes the tracked volumes and those in "
+                       "dfs.datanode.data.dir, and follows changes to that setting."
+                       "\fExit status:"
+                       "\n  0  stopped by SIGTERM or Ctrl-C, whatever it found"
+                       "\n  2  bad usage"
+                       "\n  3  could not go on",
         .examples = "blockstore watch /data/1 /data/2\n"
                     "blockstore watch --json --scrub-period 7d --scrub-rate 50m\n"
                     "blockstore watch -D blockstore.metrics.prometheus.file=blockstore.prom",

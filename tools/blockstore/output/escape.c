@@ -73,12 +73,15 @@ struct escaped output_escape(struct output *out, const char *text)
         return (struct escaped){ 0 };
     escape(out, &escaped, text);
     bs_write_u8(&escaped, '\0');
-    if (escaped.status != BS_OK) {
+    /* A dump keeps a hundred thousand of these, and the buffer has a kilobyte to spare. */
+    char *copy = escaped.status == BS_OK ? strdup((char *)escaped.data) : NULL;
+    size_t size = escaped.size - 1;
+    bs_output_free(&escaped);
+    if (copy == NULL) {
         out->errnum = ENOMEM;
-        bs_output_free(&escaped);
         return (struct escaped){ 0 };
     }
     bool needs_quotes =
         out->format == FORMAT_JSON || (out->format == FORMAT_CSV && strpbrk(text, ",;\"") != NULL);
-    return (struct escaped){ (char *)escaped.data, escaped.size - 1, needs_quotes };
+    return (struct escaped){ copy, size, needs_quotes };
 }

@@ -15,7 +15,7 @@
 enum {
     FLUSH_SIZE = 1 << 16,
     ROWS_TO_ALIGN = 1000,
-    KEY_WIDTH = 13, /* In a vertical table. */
+    MIN_KEY_WIDTH = 13, /* In a vertical table. */
 };
 
 static void drain(struct output *out)
@@ -76,7 +76,7 @@ __attribute__((noinline)) static void end_table_cell(struct output *out)
     }
     if (is_on_screen(out) && out->cells.size > 0)
         terminal_wrap(&out->pending, &out->terminal, (const char *)out->cells.data, out->cells.size,
-                      (struct margins){ out->layout[out->column].key_size, KEY_WIDTH });
+                      (struct margins){ out->layout[out->column].key_size, out->key_width });
     out->cells.size = 0;
     put(&out->pending, "\n");
 }
@@ -95,6 +95,10 @@ void output_start(struct output *out, const char *const *names, size_t columns)
     out->rows = 0;
     out->optional_count = 0;
     out->header = 0;
+    out->key_width = MIN_KEY_WIDTH;
+    for (size_t i = 0; i < columns; i++)
+        if (strlen(names[i]) >= out->key_width)
+            out->key_width = strlen(names[i]) + 1;
     for (size_t i = 0; i < columns; i++) {
         struct column *column = &out->layout[i];
         *column = (struct column){ 0 };
@@ -104,12 +108,18 @@ void output_start(struct output *out, const char *const *names, size_t columns)
             snprintf(column->key, sizeof column->key, "%s", i == 0 ? "" : ",");
         else
             snprintf(column->key, sizeof column->key, out->is_vertical ? "%-*s " : "%-*s",
-                     out->is_vertical ? KEY_WIDTH - 1 : 0, names[i]);
+                     out->is_vertical ? (int)out->key_width - 1 : 0, names[i]);
         column->width = column->key_size = strlen(column->key);
     }
     bool has_header_row = out->format == FORMAT_CSV || (is_aligned(out) && !is_on_screen(out));
     for (size_t i = 0; i < columns && has_header_row; i++)
         output_word(out, names[i]);
+}
+
+void output_drop_empty_table(struct output *out)
+{
+    if (is_on_screen(out) && out->rows == 0 && out->column == 0)
+        out->columns = 0;
 }
 
 void output_null(struct output *out)
@@ -248,7 +258,7 @@ static bs_output *start_item(struct output *out, bool starts_line)
             start_cell(out);
     } else if (out->format == FORMAT_TABLE && out->is_vertical && starts_line) {
         put(to, "\n");
-        pad(to, KEY_WIDTH);
+        pad(to, out->key_width);
     } else {
         put(to, out->format == FORMAT_JSON ? "," : " ");
     }

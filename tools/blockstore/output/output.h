@@ -21,6 +21,7 @@ struct output {
     bool is_vertical;         /* As a table, a row is a block of "name  value" lines. */
     bool has_odd_text;        /* Some text was not plain ASCII, so widths must be measured. */
     size_t columns, column;
+    size_t key_width; /* In a vertical table, where the values start. */
     int64_t rows, items;
     struct column {
         char key[PIECE_SIZE]; /* What comes before the value. */
@@ -44,6 +45,9 @@ void output_start(struct output *out, const char *const *names, size_t columns);
  * each is shown if it still fits. If the other columns alone are too wide, a row continues on the next line.
  */
 void output_prefer(struct output *out, const char *names);
+
+/* Keeps a table that has no row off a terminal. */
+void output_drop_empty_table(struct output *out);
 
 /* Whether the results are a table on a terminal. */
 static inline bool is_on_screen(const struct output *out)
