@@ -60,11 +60,14 @@ static bs_status open_reader(struct reader *reader, bs_replica_set *set, const b
     if (status == BS_OK)
         status = bs_pair_open(path_of(candidate->data, reader->data_path),
                               path_of(candidate->meta, reader->meta_path), &reader->pair, &cause);
-    if (status != BS_OK)
+    if (status != BS_OK) {
         note_failure(reader, &cause);
-    else
-        reader->pair.length = BS_MIN(reader->pair.length, candidate->length);
-    return status;
+        return status;
+    }
+    reader->pair.length = BS_MIN(reader->pair.length, candidate->length);
+    reader->pair.has_tail_crc = candidate->tail.length > 0;
+    reader->pair.tail_crc = candidate->tail.crc;
+    return BS_OK;
 }
 
 static void close_reader(struct reader *reader)
@@ -142,7 +145,9 @@ static bool examine(bs_replica_set *set, bs_candidate *candidate, bs_block block
     if (status == BS_CORRUPT) /* The meta's header is damaged. */
         candidate->meta = NULL;
     if (status == BS_OK && is_open && candidate->meta != NULL)
-        status = bs_pair_valid_length(pair, &pair->length, &cause);
+        status = bs_pair_limit_as_recovered(pair, &cause);
+    if (status == BS_OK && pair->has_tail_crc)
+        candidate->tail = (bs_synced_tail){ pair->length, pair->tail_crc };
 
     bool is_usable = status == BS_OK || status == BS_CORRUPT;
     if (is_usable) {

@@ -10,6 +10,7 @@
 #ifndef BS_RECOVER_REPLICAS_H
 #define BS_RECOVER_REPLICAS_H
 
+#include "block/synced_tail.h"
 #include "recover/sources.h"
 
 /* Why bytes are not proven. Of several reasons, the last in this list is given. */
@@ -35,6 +36,7 @@ typedef struct bs_candidate {
     const bs_found_file *data, *meta; /* `meta` may be NULL. */
     bs_doubt doubt;                   /* BS_DOUBT_NONE if it is trusted. */
     int64_t length;
+    bs_synced_tail tail; /* Of an open block, if its last chunk has no valid CRC in the meta. */
     bs_file_identity identity;
     uint64_t crc_hash;
     int votes;

@@ -1,6 +1,7 @@
 /* The recover command, on a copy of the sample cluster in "c". */
 #include "kit/volumes.h"
 
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define RECOVER "blockstore recover --image c/name --to out "
@@ -49,6 +50,19 @@ TEST(the_sample_comes_back_private_and_with_its_times_and_empty_directories)
     ck_assert_str_eq(run_ok("date -ur out" LOG " +%%FT%%TZ"),
                      run_ok("blockstore files --image c/name --json " LOG " | jq -r .modified"));
     run_ok("find c -type f -exec sha256sum {} + | cmp - before && test ! -e index");
+}
+
+/* As after a power loss: the meta has the CRC of a later flush, whose data never reached the disk. */
+TEST(an_open_file_keeps_the_bytes_that_only_the_synced_tail_proves)
+{
+    set_scene("rm $(meta blk_1073741828 2) $(data blk_1073741828 2)");
+    char *meta = run_ok("find c -name 'blk_1073741828_*' -printf %%p");
+    uint8_t tail[12] = { [6] = 900 >> 8, [7] = 900 & 255 };
+    memcpy(tail + 8, read_file(meta, NULL) + BS_META_HEADER_SIZE + 4, 4);
+    ck_assert_int_eq(setxattr(meta, "user.blockstore.synced", tail, sizeof tail, 0), 0);
+    rot_byte(meta, BS_META_HEADER_SIZE + 4);
+    ASSERT_CONTAINS(run(RECOVER "--from c --json /logs/open.log").out, "\"status\":\"open\",\"length\":900,");
+    assert_right("/logs/open.log");
 }
 
 static const struct {
