@@ -165,7 +165,7 @@ static void describe_age(struct cli *cli, const bs_stats *stats, bool wants_offl
         }
     }
     if (oldest_ms != INT64_MAX)
-        note(cli, "from the index, last scanned %s ago", duration_text(now_ms() - oldest_ms, SHORT_TEXT));
+        note(cli, "from the index, last scanned %s", age_text(oldest_ms, SHORT_TEXT));
 }
 
 bs_status open_for_query(struct cli *cli, bool wants_offline)

@@ -120,9 +120,13 @@ static void summarize(const struct repair *repair)
         note(cli, "nothing to repair");
         return;
     }
-    note(cli, "%" PRId64 " action%s %s; %" PRId64 " error%s and %" PRId64 " warning%s %s left",
-         summary->actions, plural(summary->actions), is_plan ? "planned" : "taken", summary->errors,
-         plural(summary->errors), summary->warnings, plural(summary->warnings), is_plan ? "would be" : "are");
+    if (is_undo)
+        note(cli, "%" PRId64 " action%s undone", summary->actions, plural(summary->actions));
+    else
+        note(cli, "%" PRId64 " action%s %s; %" PRId64 " error%s and %" PRId64 " warning%s %s left",
+             summary->actions, plural(summary->actions), is_plan ? "planned" : "taken", summary->errors,
+             plural(summary->errors), summary->warnings, plural(summary->warnings),
+             is_plan ? "would be" : "are");
 
     if (is_plan && summary->actions > 0)
         note(cli, "nothing was changed; %srun this again with --apply",
@@ -136,7 +140,9 @@ static void summarize(const struct repair *repair)
     if (is_undo && summary->errors > 0)
         note(cli, "run %s is kept, with what could not be put back", summary->run);
     else if (is_undo)
-        note(cli, "run %s is undone; run 'blockstore check' before the DataNode starts", summary->run);
+        note(cli,
+             "run %s is undone, so its findings are back; run 'blockstore check' before the DataNode starts",
+             summary->run);
     else if (summary->run[0] != '\0')
         note(cli,
              "this is run %s. To undo it: 'blockstore repair --undo'. Once HDFS is healthy, to delete what "

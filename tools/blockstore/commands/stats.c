@@ -113,14 +113,16 @@ static bs_status run(struct cli *cli)
 const struct command stats_command = {
     .tool = {
         .name = "stats",
-        .summary = "Tell how full each volume is, and with what",
+        .summary = "Show how full each volume is, and what takes the space",
         .synopsis = "[VOLUME...]",
-        .description = "Counts replicas and bytes by volume, pool and state. Also gives the imbalance between disks, "
-                       "what takes the space that DFS Used leaves out, and when each pool was last written. "
-                       "Scans the given volumes first, and keeps to them. With none, it touches no disk, "
-                       "and answers from the index, as of the last scan."
-                       "\fExit status: 0 counted, 2 bad usage, 3 no index, an incomplete count, or a disk "
-                       "that does not answer",
+        .description = "Shows how full each volume is, and counts replicas and bytes by volume, pool and "
+                       "state. It also gives the imbalance between disks, what takes the space that DFS Used "
+                       "leaves out, and when each pool was last written. With VOLUMEs, it scans them first "
+                       "and covers only those. With none, it answers from the index, and touches no disk."
+                       "\fExit status:"
+                       "\n  0  counted"
+                       "\n  2  bad usage"
+                       "\n  3  there is no index, the count is incomplete, or a disk does not answer",
         .examples = "blockstore stats\n"
                     "blockstore stats --json /data/1",
         .max_arguments = BS_ANY_NUMBER,

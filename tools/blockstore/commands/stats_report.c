@@ -112,10 +112,7 @@ static void write_volumes(struct output *out, const struct node *node)
         output_integer(out, sum.totals.replicas - sum.finalized);
         write_if_measured(out, usage, usage->capacity_bytes);
         write_if_measured(out, usage, usage->free_bytes);
-        if (usage->measured_ms != 0)
-            output_integer(out, percent_full(usage));
-        else
-            output_null(out);
+        output_integer_if(out, usage->measured_ms != 0, percent_full(usage));
         output_time(out, volume->scanned_ms);
         output_text(out, null_if_empty(volume->storage_id));
     }
@@ -179,7 +176,7 @@ static void write_space(struct output *out, const struct node *node)
                                            "trash",  "previous", "lazypersist", "meta" };
     bool is_shared = false;
     output_start(out, columns, COUNT(columns));
-    output_prefer(out, "quarantine trash previous meta lazypersist");
+    output_prefer(out, "trash previous meta lazypersist");
     for (size_t i = 0; i < node->stats->volume_count; i++) {
         const bs_volume_info *volume = &node->stats->volumes[i];
         const bs_volume_usage *usage = &node->usage.volumes[i];
@@ -219,12 +216,10 @@ static void write_pools(struct output *out, const struct node *node)
         struct sum sum = is_first_of_pool(node->stats, row) ? sum_online(node, pool) : (struct sum){ 0 };
         if (sum.totals.replicas == 0)
             continue;
-        char age[2 * SHORT_TEXT_SIZE];
-        snprintf(age, sizeof age, "%s ago", duration_text(now_ms() - sum.written_ms, SHORT_TEXT));
         output_text(out, null_if_empty(pool));
         output_integer(out, sum.totals.replicas);
         output_size(out, sum.totals.bytes);
-        output_word(out, sum.written_ms != 0 ? age : NULL);
+        output_word(out, sum.written_ms != 0 ? age_text(sum.written_ms, SHORT_TEXT) : NULL);
     }
 }
 
@@ -255,7 +250,7 @@ static void write_closing_lines(struct output *out, const struct sum *sum)
     output_line(out, "%" PRId64 " replica%s (%s) online, %" PRId64 " known to be bad", totals->replicas,
                 plural(totals->replicas), size_text(totals->bytes, SHORT_TEXT), totals->bad);
     output_line(out, "%" PRId64 " of %" PRId64 " finalized replicas have been read%s", totals->verified,
-                sum->finalized, totals->bad > 0 ? "; 'blockstore check' lists the bad" : "");
+                sum->finalized, totals->bad > 0 ? "; 'blockstore check' lists the bad ones" : "");
 }
 
 void write_stats_report(struct output *out, const struct node *node)

@@ -64,6 +64,16 @@ char *duration_text(int64_t span_ms, char out[SHORT_TEXT_SIZE])
     return out;
 }
 
+char *age_text(int64_t epoch_ms, char out[SHORT_TEXT_SIZE])
+{
+    int64_t age_ms = now_ms() - epoch_ms;
+    if (age_ms < 1000)
+        stpcpy(out, "just now");
+    else
+        stpcpy(strchr(duration_text(age_ms, out), '\0'), " ago");
+    return out;
+}
+
 const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";

@@ -15,6 +15,7 @@ enum {
 char *size_text(int64_t bytes, char out[SHORT_TEXT_SIZE]);       /* 1.5 GiB */
 char *time_text(int64_t epoch_ms, char out[SHORT_TEXT_SIZE]);    /* RFC 3339, in UTC. */
 char *duration_text(int64_t span_ms, char out[SHORT_TEXT_SIZE]); /* 5 minutes */
+char *age_text(int64_t epoch_ms, char out[SHORT_TEXT_SIZE]);     /* 5 minutes ago */
 
 const char *plural(int64_t count);
 const char *null_if_empty(const char *text);
