@@ -17,14 +17,14 @@ static void fill_cyclic(bs_erasure_matrix *matrix, int k, int m)
     uint8_t generator[BS_GROUP_SIZE] = { 1 }, root = 1;
     for (int degree = 1; degree <= m; degree++, root = gf_mul(root, 2))
         for (int i = degree; i >= 0; i--)
-            generator[i] = gf_mul(generator[i], root) ^ (i > 0 ? generator[i - 1] : 0);
+            generator[i] = (uint8_t)(gf_mul(generator[i], root) ^ (i > 0 ? generator[i - 1] : 0));
 
     uint8_t remainder[BS_GROUP_SIZE] = { 0 };
     remainder[m - 1] = 1;
     for (int j = 0; j < k; j++) {
         uint8_t carry = remainder[m - 1];
         for (int i = m - 1; i >= 0; i--) {
-            remainder[i] = gf_mul(generator[i], carry) ^ (i > 0 ? remainder[i - 1] : 0);
+            remainder[i] = (uint8_t)(gf_mul(generator[i], carry) ^ (i > 0 ? remainder[i - 1] : 0));
             matrix->rows[k + i][j] = remainder[i];
         }
     }
