@@ -235,8 +235,10 @@ static bs_status open_lmdb(bs_env *env, const bs_index_options *options, bs_erro
 
 bs_status bs_env_absent(const bs_env *env, bs_error *err)
 {
-    return bs_fail_hint(err, BS_NO_INDEX, "run 'blockstore scan VOLUME...' first, or name the volumes here",
-                        "there is no index in %s", env->directory);
+    return bs_fail_hint(
+        err, BS_NO_INDEX,
+        "run 'blockstore scan' first, with HADOOP_CONF_DIR set or with the volumes as arguments",
+        "there is no index in %s", env->directory);
 }
 
 static bs_status has_data_file(const bs_env *env, bool *out, bs_error *err)

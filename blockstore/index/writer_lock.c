@@ -1,5 +1,6 @@
 #include "index/writer_lock.h"
 
+#include "base/clock.h"
 #include "index/env.h"
 
 #include <errno.h>
@@ -65,11 +66,8 @@ static bs_status keep_waiting(const bs_index *index, int64_t waited_ms, bs_error
 
 static bool lock_threads(bs_env *env)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    long ns = until.tv_nsec + (long)CHECK_MS * NS_PER_MS, second = 1000L * NS_PER_MS;
-    return pthread_mutex_timedlock(&env->writer,
-                                   &(struct timespec){ until.tv_sec + ns / second, ns % second }) == 0;
+    struct timespec until = bs_clock_deadline(CLOCK_REALTIME, CHECK_MS);
+    return pthread_mutex_timedlock(&env->writer, &until) == 0;
 }
 
 /* A wait for a POSIX lock ends only for a signal, so this polls. Any other error leaves it all to LMDB. */
