@@ -57,6 +57,18 @@ static bs_status check(bs_node_plan *plan, bs_error *err)
     return status;
 }
 
+/* Frees what only the making of the plan needs. */
+static void free_working_data(bs_node_plan *plan)
+{
+    free(plan->files.items);
+    free(plan->blocks.items);
+    memset(&plan->files, 0, sizeof plan->files);
+    memset(&plan->blocks, 0, sizeof plan->blocks);
+    bs_set_free(&plan->leaving);
+    bs_set_free(&plan->made);
+    bs_set_free(&plan->owned);
+}
+
 bs_status bs_node_plan_make(bs_repair *repair, const char *run, bs_node_plan *out, bs_error *err)
 {
     *out = (bs_node_plan){ repair, run };
@@ -72,16 +84,13 @@ bs_status bs_node_plan_make(bs_repair *repair, const char *run, bs_node_plan *ou
     BS_EACH (const bs_planned_block, block, &out->blocks)
         bs_node_plan_add_block_steps(out, block);
     BS_TRY(bs_node_plan_add_stray_steps(out, err));
+    free_working_data(out);
     return bs_repair_check_limits(repair, err);
 }
 
 void bs_node_plan_free(bs_node_plan *plan)
 {
+    free_working_data(plan);
     free(plan->places.items);
-    free(plan->files.items);
-    free(plan->blocks.items);
     free(plan->steps.items);
-    bs_set_free(&plan->leaving);
-    bs_set_free(&plan->made);
-    bs_set_free(&plan->owned);
 }

@@ -69,7 +69,7 @@ typedef struct bs_node_plan {
     bs_repair *repair;
     const char *run;
     BS_ARRAY(bs_block_place) places;
-    BS_ARRAY(bs_planned_file) files;
+    BS_ARRAY(bs_planned_file) files; /* These two, and the sets below, are empty once the plan is made. */
     BS_ARRAY(bs_planned_block) blocks;
     bool volumes_disagree, has_unseen_files;
 

@@ -53,17 +53,17 @@ typedef struct bs_step {
     const char *to_directory, *to_name; /* NULL for none. */
     bs_file_state file;
     mode_t added_mode; /* Of a chown. */
-    bool is_check;     /* It only makes sure that a file which the group relies on is as it was. */
 
     /* For its row. */
     bs_problem problem;
-    bool is_warning, has_id;
     int64_t id;
     const char *reason; /* NULL if it has no row. */
-
-    bool is_done, is_skipped;
     const char *failure;
-    bool is_in_conflict; /* The failure is that a file has changed, and no error of the system. */
+    bool is_warning, has_id;
+
+    bool is_check; /* It only makes sure that a file which the group relies on is as it was. */
+    bool is_done, is_skipped;
+    bool is_in_conflict; /* The failure is that a file has changed, and not an error of the system. */
 } bs_step;
 
 typedef BS_ARRAY(bs_step) bs_steps;

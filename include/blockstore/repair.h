@@ -84,7 +84,7 @@ typedef struct bs_repair_summary {
 } bs_repair_summary;
 
 /** Checks the volumes, reads the replicas that a decision depends on, and gives the rows of what
- * bs_repair_apply() would do. It changes no volume. Memory grows with the findings.
+ * bs_repair_apply() would do. It changes no volume. It takes about 1 KiB for each finding.
  * Errors: also BS_LIMIT. For one of `quarantine`: BS_NOT_FOUND; BS_WRONG_STAMP; BS_AMBIGUOUS if the node has
  * several copies; BS_UNSUPPORTED on a volume that cannot be written. */
 BS_API BS_MUST_CHECK bs_status bs_repair_plan(bs_store *store, const bs_repair_options *options,
