@@ -95,6 +95,11 @@ static bs_status copy_and_commit(bs_evacuation *evacuation, bs_error *err)
     BS_EACH (const bs_target_volume, target, targets) {
         evacuation->summary->copied += target->copied;
         evacuation->summary->copied_bytes += target->copied_bytes;
+        if (bs_target_has_stalled(targets, target))
+            bs_log_printf(&evacuation->job->store->log, BS_LOG_WARNING,
+                          "do not rely on the copies on %s, which has stalled; keep the source, and evacuate "
+                          "it again without that target",
+                          target->volume->layout.path);
     }
     return status != BS_OK ? status : finished;
 }
