@@ -63,8 +63,10 @@ typedef struct bs_store_options {
 #define BS_STORE_OPTIONS_INIT BS_OPTIONS_INIT(bs_store_options)
 
 /** Opens an index. Without BS_OPEN_WRITE no volume is touched. Release *out with bs_store_close(), which
- * takes NULL. Errors: BS_NO_INDEX; BS_UNSUPPORTED for a newer format; BS_BUSY during a rebuild; BS_INVALID
- * for options that make no sense, or a new index inside a volume; those of bs_store_add_volume(). */
+ * takes NULL. Errors: BS_NO_INDEX; BS_UNSUPPORTED for a newer format; BS_BUSY during a rebuild, or, with the
+ * errnum EAGAIN, while a process in another container has the index open under the caller's process id;
+ * BS_INVALID for options that make no sense, or a new index inside a volume; those of
+ * bs_store_add_volume(). */
 BS_API BS_MUST_CHECK bs_status bs_store_open(const bs_store_options *options, bs_store **out, bs_error *err);
 BS_API void bs_store_close(bs_store *store);
 

@@ -168,10 +168,10 @@ TEST(a_leaf_whose_count_is_lowered_hides_no_block)
         lmdb_page *page = (void *)at;
         if (page->flags != PAGE_LEAF)
             continue;
-        page->lower -= 2; /* The size of one offset. */
+        page->lower = (uint16_t)(page->lower - 2); /* The size of one offset. */
         write_file("index/data.mdb", file, size);
         refusals += use_as_a_host(false);
-        page->lower += 2;
+        page->lower = (uint16_t)(page->lower + 2);
     }
     ck_assert_int_gt(refusals, 0);
 }
