@@ -3,6 +3,7 @@
 #include "write/create_volume.h"
 
 #include "base/options.h"
+#include "base/worker.h"
 #include "volume/lock.h"
 
 #include <errno.h>
@@ -19,6 +20,22 @@ struct plan {
     BS_ARRAY(bs_version_file) pools;
     struct stat like; /* The volume whose ids are copied; zeroed if there is none. */
 };
+
+/* An evacuation creates its targets on a worker, which runs these if it is abandoned: see base/worker.h. */
+static void free_plan(void *plan)
+{
+    free(((struct plan *)plan)->pools.items);
+}
+
+static void free_layout(void *layout)
+{
+    bs_layout_free(layout);
+}
+
+static void free_text(void *text)
+{
+    bs_output_free(text);
+}
 
 static bs_status make_storage_id(char out[BS_NAME_SIZE], bs_error *err)
 {
@@ -76,7 +93,10 @@ static bs_status copy_ids(const bs_volume_options *options, struct plan *plan, b
     BS_TRY(bs_layout_read(path, &like, err));
     memcpy(plan->volume.cluster_id, like.version.cluster_id, BS_NAME_SIZE);
     memcpy(plan->volume.node, like.version.node, BS_NAME_SIZE);
+    bs_worker_cleanup cleanup = { free_layout, &like };
+    bs_worker_push_cleanup(&cleanup);
     bs_status status = copy_pools(&like, options->pool, plan, err);
+    bs_worker_pop_cleanup(&cleanup);
     plan->like.st_uid = like.owner;
     plan->like.st_gid = like.group;
     bs_layout_free(&like);
@@ -119,11 +139,14 @@ static bs_status write_version(const bs_volume_fd *top, const char *directory, c
     char path[PATH_MAX];
     int fd = -1;
     bs_path_join(path, directory, "VERSION");
+    bs_worker_cleanup cleanup = { free_text, &text };
+    bs_worker_push_cleanup(&cleanup);
     bs_status status = bs_output_check(&text, path, err);
     if (status == BS_OK && (status = bs_volume_fd_create(top, path, 0666, &fd, err)) == BS_OK &&
         (status = bs_fd_write(fd, path, text.data, text.size, 0, err)) == BS_OK)
         status = bs_fd_sync(fd, path, err);
     bs_fs_close(fd);
+    bs_worker_pop_cleanup(&cleanup);
     bs_output_free(&text);
     return status;
 }
@@ -251,10 +274,13 @@ bs_status bs_volume_create(const char *given_path, const bs_volume_options *give
                                      .cluster_id = "CID-blockstore",
                                      .creation_time = "0",
                                      .creator = BS_CREATOR } };
+    bs_worker_cleanup cleanup = { free_plan, &plan };
+    bs_worker_push_cleanup(&cleanup);
     bs_status status = make_plan(&options, &plan, err);
     if (status == BS_OK)
         status = create(path, &plan, err);
-    free(plan.pools.items);
+    bs_worker_pop_cleanup(&cleanup);
+    free_plan(&plan);
     return status;
 }
 
@@ -322,6 +348,6 @@ bs_status bs_create_pools(bs_owned_volume *volume, const bs_volume_options *give
     bs_status status = make_plan(&options, &plan, err);
     if (status == BS_OK)
         status = add_planned_pools(volume, &plan, err);
-    free(plan.pools.items);
+    free_plan(&plan);
     return status;
 }
