@@ -228,20 +228,20 @@ static int describe_change(const bs_record *record, char *out, size_t size)
     const bs_history *history = &record->history;
     const bs_block *block = &record->block;
     if (has_meta(record) && block->genstamp < history->genstamp)
-        return snprintf(out, size, "expected stamp %" PRId64 " or higher, found %" PRId64, history->genstamp,
-                        block->genstamp);
+        return snprintf(out, size, "expected genstamp %" PRId64 " or higher, found %" PRId64,
+                        history->genstamp, block->genstamp);
     if (history->is_rewritten)
         return snprintf(out, size,
-                        "expected the data to be as it was recorded at stamp %" PRId64
+                        "expected the data to be as it was recorded at genstamp %" PRId64
                         ", found that it had changed before an append or a truncation",
                         history->genstamp);
     if (block->length != history->length)
         return snprintf(out, size,
-                        "expected %" PRId64 " bytes as recorded, found %" PRId64 " under the same stamp",
+                        "expected %" PRId64 " bytes as recorded, found %" PRId64 " under the same genstamp",
                         history->length, block->length);
     return snprintf(
         out, size,
-        "expected the data to be as it was recorded, found that it had changed under the same stamp");
+        "expected the data to be as it was recorded, found that it had changed under the same genstamp");
 }
 
 bool bs_history_describe(const bs_record *record, bs_verdict verdict, char out[BS_VERDICT_DETAIL_SIZE])

@@ -66,6 +66,12 @@ typedef struct bs_record {
     bs_history history;
 } bs_record;
 
+/* Makes a record with no history and no identity. */
+static inline bs_record bs_record_of(bs_block block, bs_state state)
+{
+    return (bs_record){ .block = block, .state = state, .meta = BS_FILE_META };
+}
+
 bs_verdict bs_record_verdict(const bs_record *record);
 /* Whether the verdict is `corrupt`, `changed` or `unreadable`. */
 bool bs_record_is_bad(const bs_record *record);

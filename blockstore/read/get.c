@@ -23,13 +23,9 @@ static bs_status replace(const bs_store *store, const bs_visible_replica *visibl
         *(bs_block *)(*replica)->block = visible->block;
         return BS_OK;
     }
-    bs_replica_location location = {
-        { .block = visible->block,
-          .directory = dir->place_number,
-          .state = bs_block_tree_state(dir->tree),
-          .meta = BS_FILE_META },
-        &dir->volume->info,
-    };
+    bs_replica_location location = { bs_record_of(visible->block, bs_block_tree_state(dir->tree)),
+                                     &dir->volume->info };
+    location.record.directory = dir->place_number;
     stpcpy(location.pool, dir->tree->pool);
     stpcpy(location.directory, dir->within);
     bs_replica_free(*replica);

@@ -104,9 +104,7 @@ static bs_status precheck(struct adding *adding, const char *const *paths, size_
     struct prechecks all = { .results = calloc(count + 1, sizeof *all.results) };
     if (all.results == NULL)
         return bs_fail_memory(err);
-    bs_status status = BS_OK;
-    for (size_t i = 0; i < count && status == BS_OK; i++)
-        status = bs_strings_add(&all.paths, paths[i]) ? BS_OK : bs_fail_memory(err);
+    bs_status status = bs_strings_add_all(&all.paths, paths, count) ? BS_OK : bs_fail_memory(err);
     if (status == BS_OK)
         status = bs_resolve_volume_paths(&adding->job, &all.paths, err);
     if (status == BS_OK)

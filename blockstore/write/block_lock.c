@@ -34,7 +34,7 @@ static bs_status reference(bs_store *store, const char *pool, int64_t id, bs_blo
                                  pool,
                                  dataset,
                                  .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                 .view = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+                                 .reader_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
                                  .left_batch = PTHREAD_COND_INITIALIZER,
                                  .next = bucket->first };
         bucket->first = *out;
@@ -56,7 +56,7 @@ bs_status bs_block_lock_acquire(bs_store *store, const char *pool, int64_t id, b
         pthread_cond_wait(&(*out)->left_batch, &(*out)->mutex);
         pthread_setcancelstate(cancel_state, NULL);
     }
-    pthread_mutex_lock(&(*out)->view);
+    pthread_mutex_lock(&(*out)->reader_mutex);
     return BS_OK;
 }
 
@@ -64,7 +64,7 @@ bs_status bs_block_lock_acquire_for_read(bs_store *store, const char *pool, int6
                                          bs_error *err)
 {
     BS_TRY(reference(store, pool, id, out, err));
-    pthread_mutex_lock(&(*out)->view);
+    pthread_mutex_lock(&(*out)->reader_mutex);
     return BS_OK;
 }
 
@@ -72,14 +72,14 @@ void bs_block_lock_enter_batch(bs_block_lock *block_lock)
 {
     block_lock->is_in_batch = true;
     bs_volume_call_set(&block_lock->call, NULL);
-    pthread_mutex_unlock(&block_lock->view);
+    pthread_mutex_unlock(&block_lock->reader_mutex);
     pthread_mutex_unlock(&block_lock->mutex);
 }
 
 void bs_block_lock_leave_batch(bs_block_lock *block_lock)
 {
     pthread_mutex_lock(&block_lock->mutex);
-    pthread_mutex_lock(&block_lock->view);
+    pthread_mutex_lock(&block_lock->reader_mutex);
     block_lock->is_in_batch = false;
     pthread_cond_broadcast(&block_lock->left_batch);
 }
@@ -89,7 +89,7 @@ void bs_block_lock_leave_batch(bs_block_lock *block_lock)
 static void free_block_lock(bs_block_lock *block_lock)
 {
     pthread_mutex_destroy(&block_lock->mutex);
-    pthread_mutex_destroy(&block_lock->view);
+    pthread_mutex_destroy(&block_lock->reader_mutex);
     free(block_lock);
 }
 
@@ -120,7 +120,7 @@ bs_status bs_block_lock_release(bs_block_lock *block_lock, bs_status status)
 
 bs_status bs_block_lock_release_for_read(bs_block_lock *block_lock, bs_status status)
 {
-    pthread_mutex_unlock(&block_lock->view);
+    pthread_mutex_unlock(&block_lock->reader_mutex);
     bs_block_lock_add_references(block_lock, -1);
     return status;
 }
@@ -187,7 +187,7 @@ void bs_block_lock_each(bs_dataset *dataset, void (*visit)(bs_block_lock *block_
     for (bs_block_lock *block_lock; (block_lock = first) != NULL; bs_block_lock_release(block_lock, BS_OK)) {
         first = block_lock->next_to_visit;
         pthread_mutex_lock(&block_lock->mutex);
-        pthread_mutex_lock(&block_lock->view);
+        pthread_mutex_lock(&block_lock->reader_mutex);
         visit(block_lock);
     }
 }

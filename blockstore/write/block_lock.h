@@ -2,7 +2,7 @@
 #ifndef BS_WRITE_BLOCK_LOCK_H
 #define BS_WRITE_BLOCK_LOCK_H
 
-#include "write/dataset.h"
+#include "write/write_dir.h"
 
 /* A replica as of its writer's last flush. The index may not have this state yet. */
 typedef struct bs_visible_replica {
@@ -18,7 +18,7 @@ typedef struct bs_block_lock {
     /* Readers take only this mutex, which is recursive. A write, flush, sync, promote or finalize holds it
      * just to rename the files or to change the visible length, and never during a sync. A move or a removal
      * releases it while it works on the disks. Other calls that change the block hold it throughout. */
-    pthread_mutex_t view;
+    pthread_mutex_t reader_mutex;
     bs_writer *writer;
     bs_volume_call call;   /* The call that holds `mutex`, once its volume is known. */
     int64_t lookup_txn_id; /* The transaction in which a call last looked the block up. */
@@ -42,7 +42,7 @@ bs_status bs_block_lock_acquire(bs_store *store, const char *pool, int64_t id, b
 /* Unlocks the block, drops one reference, and returns `status`. */
 bs_status bs_block_lock_release(bs_block_lock *block_lock, bs_status status);
 
-/* The same two calls for a reader. They lock only `view`. */
+/* The same two calls for a reader. They lock only `reader_mutex`. */
 bs_status bs_block_lock_acquire_for_read(bs_store *store, const char *pool, int64_t id, bs_block_lock **out,
                                          bs_error *err);
 bs_status bs_block_lock_release_for_read(bs_block_lock *block_lock, bs_status status);

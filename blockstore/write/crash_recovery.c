@@ -1,6 +1,7 @@
 #include "write/crash_recovery.h"
 
 #include "write/synced_tail.h"
+#include "write/truncation.h"
 
 #include <errno.h>
 #include <inttypes.h>

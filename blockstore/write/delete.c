@@ -1,7 +1,7 @@
 #include "write/delete.h"
 
 #include "write/commit.h"
-#include "write/files.h"
+#include "write/trash.h"
 
 #include <errno.h>
 

@@ -102,9 +102,7 @@ bs_status bs_write_files_stat(bs_write_files *files, bs_error *err)
 bs_status bs_write_files_record(const bs_write_files *files, bs_record *out, bs_error *err)
 {
     struct stat info;
-    *out = (bs_record){ .block = files->block,
-                        .state = bs_block_tree_state(files->dir->tree),
-                        .meta = BS_FILE_META };
+    *out = bs_record_of(files->block, bs_block_tree_state(files->dir->tree));
     return bs_check_errno(bs_file_identify(files->pair.data_fd, "", &info, &out->identity), "examine",
                           files->data_path, err);
 }
@@ -125,7 +123,7 @@ static bs_status rename_pair(bs_write_files *files, bs_write_dir *to, int64_t ge
     bs_write_dir_meta_path(to, &(bs_block){ .id = files->block.id, .genstamp = genstamp }, meta);
     BS_TRY(enter(files->dir, &old, err));
     bs_status status = enter(to, &new, err);
-    pthread_mutex_lock(files->view);
+    pthread_mutex_lock(files->reader_mutex);
     if (status == BS_OK)
         status = rename_file(&old, files->meta_path, &new, meta, err);
     if (status == BS_OK && to != files->dir &&
@@ -133,7 +131,7 @@ static bs_status rename_pair(bs_write_files *files, bs_write_dir *to, int64_t ge
         rename_file(&new, meta, &old, files->meta_path, NULL);
     if (status == BS_OK)
         set_paths(files, to, genstamp);
-    pthread_mutex_unlock(files->view);
+    pthread_mutex_unlock(files->reader_mutex);
     leave(&old);
     leave(&new);
     return status;

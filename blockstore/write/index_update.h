@@ -4,7 +4,7 @@
 
 #include "core/reconcile.h"
 #include "index/attachment_batch.h"
-#include "write/dataset.h"
+#include "write/write_dir.h"
 
 /* A replica has left the directory `from`, and is now in `to` as `record`, whose directory need not be set.
  * Either directory may be NULL, and they may be the same. */
@@ -24,12 +24,6 @@ bs_status bs_write_dir_store_signature(bs_txn *txn, const bs_write_dir *dir);
 
 /* Notes in the catalog that no store owns the volume any longer. */
 void bs_catalog_disown(bs_txn *txn, const bs_owned_volume *owned);
-
-/* Makes a record with no history and no identity. */
-static inline bs_record bs_record_of(bs_block block, bs_state state)
-{
-    return (bs_record){ .block = block, .state = state, .meta = BS_FILE_META };
-}
 
 /* The payload of both is a bs_address with an id and a pool. bs_drop_orphaned_attachments() drops the block's
  * attachments, unless the block still has a replica or a tombstone. bs_forget_block() clears the tombstones

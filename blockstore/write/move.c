@@ -168,13 +168,13 @@ static bs_status copy_and_delete(struct move *move, bs_error *err)
 {
     bs_error cause;
     bs_block_lock *block_lock = move->block_lock;
-    pthread_mutex_unlock(&block_lock->view);
+    pthread_mutex_unlock(&block_lock->reader_mutex);
     bs_status status = make_and_record_copy(move, &cause);
     if (status != BS_OK)
         status = bs_fail_with(err, &cause);
     /* Wait for any reader that has looked the original up, but not opened it yet. */
-    pthread_mutex_lock(&block_lock->view);
-    pthread_mutex_unlock(&block_lock->view);
+    pthread_mutex_lock(&block_lock->reader_mutex);
+    pthread_mutex_unlock(&block_lock->reader_mutex);
     note_progress(move, true);
     bs_write_dir *surplus = status == BS_OK                ? move->found.dir
                             : move->copy.pair.data_fd >= 0 ? move->copy.dir
@@ -189,7 +189,7 @@ static bs_status copy_and_delete(struct move *move, bs_error *err)
     } else if (move->marker[0] != '\0') {
         bs_volume_fd_unlink(&move->to->volume->top, move->marker, NULL);
     }
-    pthread_mutex_lock(&block_lock->view);
+    pthread_mutex_lock(&block_lock->reader_mutex);
     return status;
 }
 
@@ -217,7 +217,8 @@ static bs_status move_replica(bs_block_lock *block_lock, const bs_address *addre
 {
     struct move move = { .block_lock = block_lock,
                          .original.pair = { .data_fd = -1, .meta_fd = -1 },
-                         .copy = { .pair = { .data_fd = -1, .meta_fd = -1 }, .view = &block_lock->view } };
+                         .copy = { .pair = { .data_fd = -1, .meta_fd = -1 },
+                                   .reader_mutex = &block_lock->reader_mutex } };
     bs_owned_volume *volume;
     BS_TRY(bs_resolve_address(block_lock, address, &move.found, err));
     BS_TRY(bs_expect_genstamp(&move.found, address->genstamp, address->genstamp, err));

@@ -2,7 +2,7 @@
 
 #include "write/commit.h"
 #include "write/delete.h"
-#include "write/files.h"
+#include "write/trash.h"
 
 #include <string.h>
 

@@ -2,6 +2,8 @@
  * replica to rbw/ under its new genstamp before a byte changes, so crash recovery finds it there. */
 #include "write/synced_tail.h"
 #include "write/target.h"
+#include "write/trash.h"
+#include "write/truncation.h"
 #include "write/writer.h"
 
 #include <inttypes.h>
@@ -202,14 +204,15 @@ static bs_status open_writer(bs_block_lock *block_lock, const bs_address *addres
     return bs_writer_return_or_free(writer, reopen(writer, &found, length, genstamp, err), out);
 }
 
-static bs_status lock_and_open_writer(bs_store *store, const bs_address *address, bool resumes, int64_t length,
-                                      int64_t genstamp, bs_writer **out, bs_error *err)
+static bs_status lock_and_open_writer(bs_store *store, const bs_address *address, bool resumes,
+                                      int64_t length, int64_t genstamp, bs_writer **out, bs_error *err)
 {
     bs_block_lock *block_lock;
     BS_REQUIRE(out, err);
     *out = NULL;
     BS_TRY(bs_lock_address(store, address, &block_lock, err));
-    return bs_block_lock_release(block_lock, open_writer(block_lock, address, resumes, length, genstamp, out, err));
+    return bs_block_lock_release(block_lock,
+                                 open_writer(block_lock, address, resumes, length, genstamp, out, err));
 }
 
 bs_status bs_store_append(bs_store *store, const bs_address *address, int64_t length, int64_t new_genstamp,

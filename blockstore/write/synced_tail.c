@@ -1,4 +1,5 @@
 #include "write/synced_tail.h"
+#include "write/truncation.h"
 
 bool bs_synced_tail_save(const bs_write_files *files, uint32_t crc)
 {

@@ -1,14 +1,7 @@
 #include "write/timer.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
-
-static struct timespec time_after(int64_t delay_ms)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t nanoseconds = now.tv_nsec + delay_ms * 1000000;
-    return (struct timespec){ now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000 };
-}
 
 /* Returns false once the timer must stop. */
 static bool wait_until_due(bs_timer *timer)
@@ -36,11 +29,7 @@ static void *run_timer(void *argument)
 
 static bool start(bs_timer *timer)
 {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&timer->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    bs_cond_init_monotonic(&timer->changed);
     timer->has_thread = bs_thread_start(&timer->thread, run_timer, timer) == 0;
     if (!timer->has_thread)
         pthread_cond_destroy(&timer->changed);
@@ -54,7 +43,7 @@ bool bs_timer_set(bs_timer *timer, int64_t delay_ms)
     if (is_running && (!timer->is_set || delay_ms < timer->delay_ms)) {
         timer->is_set = true;
         timer->delay_ms = delay_ms;
-        timer->due = time_after(delay_ms);
+        timer->due = bs_clock_deadline(CLOCK_MONOTONIC, delay_ms);
         pthread_cond_signal(&timer->changed);
     }
     pthread_mutex_unlock(&timer->lock);

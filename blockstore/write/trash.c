@@ -1,5 +1,4 @@
-/* Keeps in trash/ the files that a rollback needs. See bs_trash_keep() in files.h. */
-#include "write/files.h"
+#include "write/trash.h"
 
 #include <errno.h>
 

@@ -1,5 +1,4 @@
-/* Makes a pair end at a given length. See bs_truncation in files.h. */
-#include "write/files.h"
+#include "write/truncation.h"
 
 #include <endian.h>
 #include <inttypes.h>

@@ -1,6 +1,7 @@
+#include "write/write_dir.h"
+
 #include "index/directories.h"
 #include "volume/dir_signature.h"
-#include "write/dataset.h"
 
 #include <errno.h>
 #include <search.h>

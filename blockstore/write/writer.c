@@ -3,6 +3,7 @@
 
 #include "write/deferred.h"
 #include "write/delete.h"
+#include "write/truncation.h"
 
 bs_status bs_writer_new(bs_block_lock *block_lock, bs_writer **out, bs_error *err)
 {
@@ -11,7 +12,7 @@ bs_status bs_writer_new(bs_block_lock *block_lock, bs_writer **out, bs_error *er
     if ((*out = calloc(1, sizeof **out)) == NULL)
         return bs_fail_memory(err);
     (*out)->block_lock = block_lock;
-    (*out)->files.view = &block_lock->view;
+    (*out)->files.reader_mutex = &block_lock->reader_mutex;
     (*out)->files.pair.data_fd = (*out)->files.pair.meta_fd = -1;
     return BS_OK;
 }
@@ -116,7 +117,7 @@ static bs_status record_files(bs_writer *writer, bs_write_dir *from, bool may_de
 static void make_visible(bs_writer *writer, bool all_bytes)
 {
     const bs_write_files *files = &writer->files;
-    pthread_mutex_lock(&writer->block_lock->view);
+    pthread_mutex_lock(&writer->block_lock->reader_mutex);
     writer->state = bs_block_tree_state(files->dir->tree);
     if (all_bytes) {
         writer->visible_length = files->block.length;
@@ -127,7 +128,7 @@ static void make_visible(bs_writer *writer, bool all_bytes)
             writer->block_lock,
             (bs_visible_replica){ files->dir,
                                   { files->block.id, writer->visible_length, files->block.genstamp } });
-    pthread_mutex_unlock(&writer->block_lock->view);
+    pthread_mutex_unlock(&writer->block_lock->reader_mutex);
 }
 
 /* The bytes are made visible first, since a host that is told of the record must be able to read them. */
@@ -194,9 +195,9 @@ static void end(bs_writer *writer, bs_status outcome, bs_status later_status, co
     bs_write_dir_end(files->dir, outcome);
     bs_error_set(&writer->failure, later_status, 0, "%s %s", bs_block_text(&files->block, name), why);
     writer->length = files->block.length;
-    pthread_mutex_lock(&writer->block_lock->view);
+    pthread_mutex_lock(&writer->block_lock->reader_mutex);
     writer->block_lock->writer = NULL;
-    pthread_mutex_unlock(&writer->block_lock->view);
+    pthread_mutex_unlock(&writer->block_lock->reader_mutex);
 }
 
 /* The files move first, so the index never has a finalized replica that the disk lacks. */
@@ -321,9 +322,9 @@ bs_status bs_writer_abort(bs_writer *writer, bs_error *err)
 {
     bs_error cause;
     BS_TRY(lock_writer(writer, err));
-    pthread_mutex_lock(&writer->block_lock->view);
+    pthread_mutex_lock(&writer->block_lock->reader_mutex);
     bs_status status = abort_writer(writer, &cause);
-    pthread_mutex_unlock(&writer->block_lock->view);
+    pthread_mutex_unlock(&writer->block_lock->reader_mutex);
     if (status != BS_OK)
         writer->failure = cause;
     return end_call(writer, status, err);
@@ -373,10 +374,10 @@ void bs_end_writer_of(bs_block_lock *block_lock)
 static void end_for_host(bs_writer *writer)
 {
     bs_error earlier = writer->failure, own;
-    pthread_mutex_lock(&writer->block_lock->view);
+    pthread_mutex_lock(&writer->block_lock->reader_mutex);
     bs_status status = leave_or_discard(writer, false, &own);
     end(writer, status, BS_WRONG_STATE, "has been given up by this writer");
-    pthread_mutex_unlock(&writer->block_lock->view);
+    pthread_mutex_unlock(&writer->block_lock->reader_mutex);
     if (earlier.status != BS_OK || status != BS_OK)
         writer->failure = earlier.status != BS_OK ? earlier : own;
 }
@@ -411,7 +412,7 @@ void bs_writer_close(bs_writer *writer)
     bs_store *store = block_lock->dataset->store;
     if (!bs_store_is_inherited(store)) {
         pthread_mutex_lock(&block_lock->mutex);
-        pthread_mutex_lock(&block_lock->view);
+        pthread_mutex_lock(&block_lock->reader_mutex);
         bs_volume_call_set(&block_lock->call, writer->files.dir->volume);
         bs_writer_free(writer);
         bs_block_lock_release(block_lock, BS_OK); /* This also drops the writer's reference. */

@@ -1,5 +1,6 @@
 /* The writer of one replica. The block lock guards its fields, so that another thread can preempt it.
- * Its `view` guards what readers use: the directory, the genstamp, the state and the visible fields. */
+ * Its `reader_mutex` guards what readers use: the directory, the genstamp, the state and the visible fields.
+ */
 #ifndef BS_WRITE_WRITER_H
 #define BS_WRITE_WRITER_H
 
