@@ -83,7 +83,9 @@ static bs_status load_open(int fd, const char *path, size_t max_size, char **dat
     if (!S_ISREG(info.st_mode))
         return bs_fail(err, BS_INVALID, "%s is not a regular file", path);
     if ((uint64_t)info.st_size > max_size)
-        return bs_fail(err, BS_LIMIT, "%s is larger than the limit of %zu bytes", path, max_size);
+        return bs_fail_hint(err, BS_LIMIT,
+                            "it is damaged or another kind of file: restore it, or move it away",
+                            "%s is larger than the limit of %zu bytes", path, max_size);
 
     char *bytes = malloc((size_t)info.st_size + 1);
     if (bytes == NULL)
