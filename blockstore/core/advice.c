@@ -6,22 +6,30 @@
 #include <inttypes.h>
 
 #define REPAIR "Stop the DataNode and run 'blockstore repair --apply', which "
-#define QUARANTINE "stop the DataNode and run 'blockstore repair --apply --quarantine"
 #define ON_LOST_FOUND                                                                                        \
     "If the file system has had an fsck, run the check as root, so that it can search lost+found. "
 #define KEEP_UNTIL_HEALTHY                                                                                   \
     "Keep the files until 'hdfs fsck / -openforwrite -includeSnapshots' reports no missing block."
 #define NO_START "By default a DataNode does not start with it. "
 
+/* The instructions that follow the text of an advice. */
+enum next_step {
+    NO_STEP,
+    REPLACE_BY_READING,
+    REPLACE_BY_READING_OR_QUARANTINE,
+    QUARANTINE_BLOCK, /* These two end the text's last sentence. */
+    QUARANTINE_PATH,
+};
+
 static const struct advice {
-    const char *text;       /* Used unless write_special_advice() writes something. */
-    bool needs_replacement; /* Instructions for replacing the replica follow the text. */
+    const char *text; /* Used unless write_special_advice() writes something. */
+    enum next_step next_step;
 } advice[BS_PROBLEMS] = {
     /* clang-format off */
     [BS_PROBLEM_MISSING_META] = {
         "A DataNode reports it with genstamp 0, as stale. " ON_LOST_FOUND "If the meta is not there, get the "
-        "genstamp from 'hdfs fsck -files -blocks'. Once another node's copy has passed 'blockstore verify "
-        "blk_ID_GENSTAMP', " QUARANTINE "' on this one." },
+        "genstamp from 'hdfs fsck -files -blocks'. Once another node's copy has passed 'blockstore verify' "
+        "with that genstamp in the block's name, ", QUARANTINE_BLOCK },
     [BS_PROBLEM_ORPHAN_META] = {
         "A DataNode deletes it at its next directory scan. " ON_LOST_FOUND REPAIR
         "keeps it in the quarantine." },
@@ -29,20 +37,20 @@ static const struct advice {
         "A DataNode uses the meta whose name sorts first, which may be the stale one. " REPAIR
         "keeps the highest genstamp if its CRCs pass." },
     [BS_PROBLEM_BAD_META] = {
-        "A DataNode cannot read the replica, unless only the header's version is wrong.", true },
+        "A DataNode cannot read the replica, unless only the header's version is wrong.",
+        REPLACE_BY_READING_OR_QUARANTINE },
     [BS_PROBLEM_LENGTH_MISMATCH] = {
-        "A DataNode reports the data file's size as the length.", true },
+        "A DataNode reports the data file's size as the length.", REPLACE_BY_READING_OR_QUARANTINE },
     [BS_PROBLEM_MISPLACED] = {
         "A DataNode counts it as healthy, but cannot serve it until its next directory scan. " REPAIR
         "moves both files to the expected directory." },
     [BS_PROBLEM_NOT_A_FILE] = {
-        "If it is a link to the block's real file, put that file in its place. Otherwise " QUARANTINE
-        "' on this path." },
+        "If it is a link to the block's real file, put that file in its place. Otherwise ", QUARANTINE_PATH },
     [BS_PROBLEM_STRAY] = {
         "A DataNode ignores a file like this. On a stopped node, 'blockstore repair --apply' moves it to the "
         "quarantine." },
     [BS_PROBLEM_CORRUPT] = {
-        "A DataNode serves it until something reads the bad chunk.", true },
+        "A DataNode serves it until something reads the bad chunk.", REPLACE_BY_READING },
     [BS_PROBLEM_CHANGED] = {
         "A DataNode may not notice. Compare its digest with another node's: 'blockstore dump --fields "
         "name,genstamp,digest' prints them. If the change was meant, run 'blockstore verify --accept' on the "
@@ -70,7 +78,7 @@ static const struct advice {
         "others. 'blockstore repair --apply' removes the cache, and 'blockstore prime' writes a correct one." },
     [BS_PROBLEM_IMAGE_MISMATCH] = {
         "It is not the replica that the NameNode knew at that checkpoint. Once another node's copy has "
-        "passed 'blockstore verify --image', " QUARANTINE "' on this one." },
+        "passed 'blockstore verify --image', ", QUARANTINE_BLOCK },
     /* clang-format on */
 };
 
@@ -139,7 +147,8 @@ static void advise_on_failure(const bs_finding_data *finding, struct text out)
             "A DataNode formats a data directory that is empty, so do not start one on a bare mount point. ");
     append(out, "Any records of it are kept%s%s.", finding->cause->hint[0] != '\0' ? "; " : "",
            finding->cause->hint);
-    if (finding->problem != BS_PROBLEM_OFFLINE && bs_is_media_error(finding->cause->errnum))
+    if (finding->problem != BS_PROBLEM_OFFLINE && bs_is_media_error(finding->cause->errnum) &&
+        !finding->is_from_evacuation)
         append(out, " 'blockstore evacuate' copies what can still be read from a failing disk.");
 }
 
@@ -155,7 +164,10 @@ static void write_special_advice(const bs_finding_data *finding, struct text out
         append(out, "%s", advice_on_mismatch(finding));
     else if (problem == BS_PROBLEM_STRAY)
         advise_on_stray(finding, out);
-    else if (problem == BS_PROBLEM_OUTSIDE && !finding->is_warning)
+    else if (problem == BS_PROBLEM_UNREADABLE && finding->is_from_evacuation)
+        append(out, "Whatever could be read of it is in the target's blockstore-evacuation/damaged, for "
+                    "'blockstore cat --salvage'. Another run tries it again.");
+    else if (problem == BS_PROBLEM_OUTSIDE && finding->is_from_evacuation)
         append(out, "'blockstore evacuate' does not copy these files, and they may hold a block's last copy. "
                     "Copy them to another disk before you discard this one. " KEEP_UNTIL_HEALTHY);
     else if (problem == BS_PROBLEM_WRONG_OWNER)
@@ -184,32 +196,53 @@ static void write_special_advice(const bs_finding_data *finding, struct text out
                finding->block.id);
 }
 
-/* A read is the quickest way, and loses nothing: a client on the DataNode's machine tries that replica first
- * and reports it, and the NameNode deletes it only once it has enough sound ones. */
-static void advise_on_replacing(int64_t id, struct text out)
+static void advise_quarantine(const char *argument, struct text out)
 {
-    int64_t group;
-    int index;
-    if (bs_block_group(id, &group, &index))
+    append(out, "stop the DataNode and run 'blockstore repair --apply --quarantine %s'.", argument);
+}
+
+/* A read is the quickest way, and loses nothing: a client on the DataNode's machine tries that replica first
+ * and reports it, and the NameNode deletes it only once it has enough sound ones. But a read does not get
+ * every bad meta reported. */
+static void advise_on_replacing(const bs_block *block, bool may_go_unnoticed, struct text out)
+{
+    char name[BS_BLOCK_NAME_SIZE], with_genstamp[BS_BLOCK_NAME_SIZE];
+    bs_block group = *block;
+    bs_block_data_name(block->id, name);
+    if (bs_block_group(block->id, &group.id, &(int){ 0 })) {
         append(out,
                " It is a member of a striped group, and has no other replica. Check that as many other "
-               "members as the policy has data blocks pass 'blockstore verify blk_%" PRId64
-               "_GENSTAMP'. Then " QUARANTINE "' on this one.",
-               group);
-    else
+               "members as the policy has data blocks pass 'blockstore verify %s'. Then ",
+               bs_block_text(&group, with_genstamp));
+        advise_quarantine(name, out);
+        return;
+    }
+    append(out,
+           " To have HDFS replace it now, get its file from 'hdfs fsck -blockId %s', and run 'hdfs dfs -cat "
+           "FILE > /dev/null' on this node.",
+           name);
+    if (may_go_unnoticed) {
         append(out,
-               " To have HDFS replace it now, get its file from 'hdfs fsck -blockId blk_%" PRId64
-               "', and run 'hdfs dfs -cat FILE > /dev/null' on this node. If it is the last copy, "
-               "'blockstore cat --salvage' gives its sound chunks.",
-               id);
+               " HDFS may not notice this damage. If the finding is still there after a minute, check that "
+               "another node's copy passes 'blockstore verify %s'. Then ",
+               bs_block_text(block, with_genstamp));
+        advise_quarantine(name, out);
+    }
+    append(out, " If it is the last copy, 'blockstore cat --salvage' gives its sound chunks.");
 }
 
 void bs_write_advice(const bs_finding_data *finding, struct text out)
 {
+    char argument[PATH_MAX];
     write_special_advice(finding, out);
     if (out.start[0] != '\0')
         return;
+    enum next_step step = advice[finding->problem].next_step;
     append(out, "%s", advice[finding->problem].text);
-    if (advice[finding->problem].needs_replacement)
-        advise_on_replacing(finding->block.id, out);
+    if (step == QUARANTINE_BLOCK)
+        advise_quarantine(bs_block_data_name(finding->block.id, argument), out);
+    else if (step == QUARANTINE_PATH)
+        advise_quarantine(bs_finding_path(finding, argument), out);
+    else if (step != NO_STEP)
+        advise_on_replacing(&finding->block, step == REPLACE_BY_READING_OR_QUARANTINE, out);
 }

@@ -84,6 +84,8 @@ typedef struct bs_finding_data {
     const bs_access_fault *ownership;
     const bs_cache_difference *cache_difference;
     const char *example; /* `outside`, of a directory: the path, within it, of one block file. */
+
+    bool is_from_evacuation; /* Set by the job, for the advice. */
 } bs_finding_data;
 
 /* A finding about the replica or tombstone at `location`, with no problem and no name yet. */

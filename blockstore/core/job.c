@@ -95,8 +95,10 @@ static void count_and_report(bs_job *job, const bs_finding_data *finding)
         count_by_volume(job, finding);
     if (job->on_finding != NULL)
         job->on_finding(job->options.payload, finding);
+    bs_finding_data for_host = *finding;
+    for_host.is_from_evacuation = job->is_evacuating;
     if (job->options.on_finding != NULL)
-        job->options.on_finding(job->options.payload, bs_finding_format(finding, &text));
+        job->options.on_finding(job->options.payload, bs_finding_format(&for_host, &text));
 }
 
 void bs_job_add_finding(bs_job *job, const bs_finding_data *finding)

@@ -17,6 +17,7 @@ typedef struct bs_job {
     bool is_for_loose_files; /* Any directory counts as a plain folder. */
     bool is_scrubbing;       /* Data is read at idle I/O priority, and a bad verdict is stored at once. */
     bool is_watching;        /* The watch sees blocks while they are being copied in, so any file may grow. */
+    bool is_evacuating;      /* The advice must not be to evacuate. */
     const atomic_bool *must_stop; /* Cancels a job that has no on_progress. May be NULL. */
     const bs_conf *conf;          /* In place of the store's, for the DataNode's directories. May be NULL. */
     struct bs_halves *halves;     /* What earlier checks of the same volumes have left there. May be NULL. */

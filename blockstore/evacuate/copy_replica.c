@@ -244,6 +244,7 @@ static bs_status copy_from_source(bs_transfer *transfer, bs_error *err)
     bool has_changed = status == BS_NOT_FOUND || cause.errnum == ENOENT;
     if (has_changed && evacuation->source->holder != BS_HOLDER_NONE)
         return count_as(transfer, &evacuation->summary->busy);
+    bs_error_prefix(&cause, "it was not copied");
     report(transfer, BS_PROBLEM_UNREADABLE, &cause);
     return count_as(transfer, &evacuation->summary->lost);
 }

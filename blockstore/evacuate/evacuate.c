@@ -130,6 +130,7 @@ static bs_status run(bs_job *job, void *payload, bs_error *err)
 {
     struct request *request = payload;
     bs_evacuation *evacuation = &request->evacuation;
+    job->is_evacuating = true;
     evacuation->job = job;
     evacuation->summary = &request->summary;
     bs_status status = evacuate(request, err);

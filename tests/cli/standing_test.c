@@ -44,5 +44,6 @@ TEST(the_advice_on_a_striped_member_names_its_group_and_no_replica)
     flip_byte(data_path(put_block("v", INT64_MIN + 17, 1001, 10), INT64_MIN + 17), 0);
     ASSERT_CONTAINS(run("blockstore verify v").out,
                     "as many other members as the policy has data blocks pass 'blockstore verify "
-                    "blk_-9223372036854775792_GENSTAMP'");
+                    "blk_-9223372036854775792_1001'. Then stop the DataNode and run 'blockstore repair "
+                    "--apply --quarantine blk_-9223372036854775791'.");
 }

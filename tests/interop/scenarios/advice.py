@@ -122,6 +122,7 @@ def a_meta_of_another_version_is_served(cluster: Cluster) -> None:
 
 
 def a_bad_meta_or_chunk_is_reported_once_it_is_read(cluster: Cluster) -> None:
+    """A meta that was cut short has also been seen to go unreported, so the advice on metas ends in a quarantine."""
     damages: dict[str, Callable[[File], None]] = {
         "short-header": lambda file: os.truncate(file.meta, META_HEADER - 1),
         "bad-type": lambda file: overwrite(file.meta, 2, b"\x09"),

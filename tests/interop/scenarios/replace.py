@@ -1,4 +1,7 @@
-"""A read of the file on the DataNode's own machine makes HDFS replace a bad replica there, as our advice says."""
+"""A read of the file on the DataNode's own machine makes HDFS replace a bad replica there, as our advice says.
+
+That does not hold for every bad meta: one of another version is served, and one with too few CRCs may go unreported.
+"""
 
 import re
 from pathlib import Path

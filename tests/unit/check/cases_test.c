@@ -235,3 +235,17 @@ TEST_EACH(a_vanished_block_is_missing_only_from_a_volume_that_the_library_made, 
     ck_assert_str_eq(run_job(bs_store_check, store, "", (bs_job_options){ 0 }).problems, "");
     bs_store_close(store);
 }
+
+TEST_EACH(the_advice_on_a_meta_that_hdfs_may_not_notice_ends_in_a_quarantine, 2)
+{
+    make_volume("v");
+    const char *meta = meta_path(put_block("v", B, 1001, 1300), B, 1001);
+    run_ok(row == 0 ? "truncate -s 11 %s" : "printf x | dd of=%s conv=notrunc", meta);
+    advance_clock(60000);
+    bs_store *store = open_store(NULL);
+    ASSERT_CONTAINS(run_job(bs_store_verify, store, "v", (bs_job_options){ 0 }).text,
+                    "passes 'blockstore verify " B_NAME
+                    "_1001'. Then stop the DataNode and run 'blockstore repair --apply --quarantine " B_NAME
+                    "'.");
+    bs_store_close(store);
+}

@@ -166,6 +166,8 @@ TEST_EACH(the_data_around_a_bad_sector_is_kept_and_a_later_run_tries_again, COUN
     job_result result = evacuate("new");
     ck_assert_int_eq(result.status, BS_INCOMPLETE);
     ck_assert_str_eq(result.problems, "unreadable " B_NAME);
+    ASSERT_CONTAINS(result.text, BS_EVACUATION_FOLDER "/damaged");
+    ck_assert_ptr_null(strstr(result.text, "'blockstore evacuate'"));
     ASSERT_COUNTS("5 copied, 0 present, 1 lost, 1 damaged");
     uint8_t *expected = block_bytes(B, LENGTH);
     if (strcmp(bad->name, B_NAME) == 0)
@@ -231,6 +233,7 @@ TEST_EACH(a_file_that_hangs_costs_only_itself, 2)
     job_result result = evacuate_in(open_store_with_timeout("300ms"), "new");
     ck_assert_int_eq(result.status, BS_INCOMPLETE);
     ck_assert_str_eq(result.problems, "stalled blk_1073741826, unreadable blk_1073741826");
+    ASSERT_CONTAINS(result.text, "it was not copied");
     ASSERT_COUNTS("5 copied, 0 present, 1 lost, 0 damaged");
     release_replicas();
     ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
