@@ -1,6 +1,5 @@
 #include "index/announcer.h"
 
-#include "index/catalog.h"
 #include "index/env.h"
 
 static _Thread_local bool is_in_on_change;
@@ -24,47 +23,31 @@ void bs_announcer_init(bs_announcer *announcer, const bs_index_options *options)
                                  PTHREAD_COND_INITIALIZER, STAILQ_HEAD_INITIALIZER(announcer->queue) };
 }
 
-void bs_announcement_enqueue(bs_announcement *announcement, const bs_txn *txn)
+void bs_announcer_enqueue(bs_announcer *announcer, bs_announcement *announcement, int64_t txn_id)
 {
-    if (txn->changes.count == 0)
-        return;
-    bs_announcer *announcer = &txn->index->announcer;
-    announcement->txn_id = txn->id;
+    announcement->txn_id = txn_id;
     pthread_mutex_lock(&announcer->lock);
     STAILQ_INSERT_TAIL(&announcer->queue, announcement, link);
     pthread_mutex_unlock(&announcer->lock);
 }
 
-static void announce_changes(const bs_announcer *announcer, const bs_txn *txn)
+void bs_announcer_wait_until_first(bs_announcer *announcer, const bs_announcement *announcement)
 {
-    BS_EACH (const bs_pending_change, pending, &txn->changes) {
-        const bs_totals *totals = &txn->catalog.totals.items[pending->totals];
-        bs_change change = {
-            .kind = pending->kind,
-            .state = totals->state,
-            .block = pending->block,
-            .volume = bs_catalog_volume(&txn->catalog, totals->volume),
-            .pool = totals->pool[0] != '\0' ? totals->pool : NULL,
-        };
-        is_in_on_change = true;
-        announcer->on_change(announcer->payload, &change);
-        is_in_on_change = false;
-    }
-}
-
-void bs_announcement_run(bs_announcement *announcement, const bs_txn *txn, bs_status commit_status)
-{
-    if (announcement->txn_id == 0)
-        return;
-    bs_announcer *announcer = &txn->index->announcer;
     pthread_mutex_lock(&announcer->lock);
     while (STAILQ_FIRST(&announcer->queue) != announcement)
         pthread_cond_wait(&announcer->first_has_left, &announcer->lock);
     pthread_mutex_unlock(&announcer->lock);
+}
 
-    if (commit_status == BS_OK)
-        announce_changes(announcer, txn);
+void bs_announcer_tell_host(const bs_announcer *announcer, const bs_change *change)
+{
+    is_in_on_change = true;
+    announcer->on_change(announcer->payload, change);
+    is_in_on_change = false;
+}
 
+void bs_announcer_dequeue(bs_announcer *announcer)
+{
     pthread_mutex_lock(&announcer->lock);
     STAILQ_REMOVE_HEAD(&announcer->queue, link);
     pthread_cond_broadcast(&announcer->first_has_left);

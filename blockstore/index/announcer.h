@@ -30,10 +30,12 @@ typedef struct bs_announcer {
 
 void bs_announcer_init(bs_announcer *announcer, const bs_index_options *options);
 
-/* Call this before the commit, under the writer's lock. It does nothing if there are no changes. */
-void bs_announcement_enqueue(bs_announcement *announcement, const bs_txn *txn);
-/* Call this after the writer's lock has been released. If the commit has failed, it only leaves the queue. */
-void bs_announcement_run(bs_announcement *announcement, const bs_txn *txn, bs_status commit_status);
+/* A commit's steps, in order. It enqueues under the writer's lock, and does the rest after releasing that
+ * lock. A commit that has failed tells the host nothing, but must still wait and dequeue. */
+void bs_announcer_enqueue(bs_announcer *announcer, bs_announcement *announcement, int64_t txn_id);
+void bs_announcer_wait_until_first(bs_announcer *announcer, const bs_announcement *announcement);
+void bs_announcer_tell_host(const bs_announcer *announcer, const bs_change *change);
+void bs_announcer_dequeue(bs_announcer *announcer);
 
 /* Waits until on_change has seen all changes that the transaction with that id could read. It waits for no
  * later commit, and so for no sync. */

@@ -51,13 +51,33 @@ static bs_status write_header(bs_txn *txn)
     return bs_table_put(txn, BS_TABLE_META, bs_key_text(bs_key_start(&key), BS_HEADER_KEY));
 }
 
-static void end_write(const bs_txn *txn, bs_announcement *announcement, bs_status status)
+static void announce_changes(const bs_txn *txn)
+{
+    BS_EACH (const bs_pending_change, pending, &txn->changes) {
+        const bs_totals *totals = &txn->catalog.totals.items[pending->totals];
+        bs_change change = {
+            .kind = pending->kind,
+            .state = totals->state,
+            .block = pending->block,
+            .volume = bs_catalog_volume(&txn->catalog, totals->volume),
+            .pool = totals->pool[0] != '\0' ? totals->pool : NULL,
+        };
+        bs_announcer_tell_host(&txn->index->announcer, &change);
+    }
+}
+
+static void end_write(const bs_txn *txn, const bs_announcement *announcement, bs_status status)
 {
     bs_writer_unlock_processes(txn->index);
     if (txn->on_end != NULL)
         txn->on_end(txn->on_end_payload, status);
     bs_writer_unlock_threads(txn->index);
-    bs_announcement_run(announcement, txn, status);
+    if (announcement->txn_id != 0) {
+        bs_announcer_wait_until_first(&txn->index->announcer, announcement);
+        if (status == BS_OK)
+            announce_changes(txn);
+        bs_announcer_dequeue(&txn->index->announcer);
+    }
     pthread_setcancelstate(txn->cancel_state, NULL);
 }
 
@@ -144,8 +164,8 @@ bs_status bs_txn_finish(bs_txn *txn, bs_status status)
             mdb_cursor_close(txn->cursors[i]);
 
     bs_announcement announcement = { 0 };
-    if (status == BS_OK)
-        bs_announcement_enqueue(&announcement, txn);
+    if (status == BS_OK && txn->changes.count > 0)
+        bs_announcer_enqueue(&txn->index->announcer, &announcement, txn->id);
     if (status != BS_OK || !txn->is_dirty)
         mdb_txn_abort(txn->mdb);
     else if ((status = bs_txn_check(txn, mdb_txn_commit(txn->mdb))) == BS_OK)
