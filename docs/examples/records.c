@@ -12,9 +12,10 @@ int main(void)
     bs_error err;
     bool failed = bs_store_open(&options, &store, &err) || bs_store_put(store, NULL, blocks, 2, &err) ||
                   bs_store_get(store, NULL, 2, &found, &err) || bs_store_list(store, NULL, &cursor, &err);
-    for (const bs_replica *each; !failed && bs_cursor_next(cursor, &each, &err) == BS_OK;)
+    bs_status listed = BS_OK;
+    for (const bs_replica *each; !failed && (listed = bs_cursor_next(cursor, &each, &err)) == BS_OK;)
         printf("listed blk_%lld\n", (long long)each->block->id);
-    failed = failed || bs_store_delete(store, NULL, (int64_t[]){ 1, 2 }, 2, &err);
+    failed = listed != BS_END || bs_store_delete(store, NULL, (int64_t[]){ 1, 2 }, 2, &err);
     if (failed)
         fprintf(stderr, "%s\n", err.message);
     else
