@@ -155,8 +155,11 @@ static bs_status split_lines(struct reader *reader, bs_line_fn *on_line, void *p
         kept = (size_t)(end - start);
         memmove(reader->text, start, kept);
         if (kept > BS_AUDIT_MAX_LINE)
-            return bs_fail(err, BS_LIMIT, "%s, line %" PRId64 ", is longer than the limit of %d bytes",
-                           reader->line.path, reader->line.number + 1, BS_AUDIT_MAX_LINE);
+            return bs_fail_hint(
+                err, BS_LIMIT,
+                "give the output of 'blockstore dump --json' or of fsck with its line breaks as they were",
+                "%s, line %" PRId64 ", is longer than the limit of %d bytes", reader->line.path,
+                reader->line.number + 1, BS_AUDIT_MAX_LINE);
         BS_TRY(read_piece(reader, reader->text + kept, &got, err));
     }
     return give_line(&reader->line, reader->text, reader->text + kept, on_line, payload, err);

@@ -13,7 +13,8 @@ enum {
     BATCHES = 32,
     WAKING_COUNT = BATCHES / 2, /* Of full batches. Waking the other thread for each would cost more. */
     BATCH_INODES = 512,
-    BATCH_MEMORY = 1 << 20, /* Ends a batch early. */
+    BATCH_MEMORY = 1 << 20,         /* Ends a batch early. */
+    LARGE_BATCH = 4 * BATCH_MEMORY, /* It has a file of very many blocks. The ring holds only one such. */
 };
 
 struct batch {
@@ -34,15 +35,15 @@ struct pass {
     bool has_reader_ended, has_caller_stopped;
 };
 
-/* Passes the batch on, and waits until the next one is free. */
-static bs_status finish_batch(struct pass *pass, bool is_last)
+/* Passes the batch on, and waits until the next one is free or, after a large one, until all are. */
+static bs_status finish_batch(struct pass *pass, bool is_last, bool is_large)
 {
     pthread_mutex_lock(&pass->mutex);
     pass->filled++;
     pass->has_reader_ended = is_last;
-    if (is_last || pass->filled - pass->emptied == WAKING_COUNT)
+    if (is_last || is_large || pass->filled - pass->emptied == WAKING_COUNT)
         pthread_cond_signal(&pass->has_changed);
-    while (!is_last && pass->filled - pass->emptied == BATCHES && !pass->has_caller_stopped)
+    while (!is_last && pass->filled - pass->emptied >= (is_large ? 1 : BATCHES) && !pass->has_caller_stopped)
         pthread_cond_wait(&pass->has_changed, &pass->mutex);
     bool has_stopped = pass->has_caller_stopped;
     pthread_mutex_unlock(&pass->mutex);
@@ -66,14 +67,18 @@ static bs_status read_batch(void *payload, bs_records *records, bs_error *err)
         BS_TRY(BS_NEXT_RECORD(records, inode, &record, err));
         BS_TRY(bs_inode_decode(pass->image, record, &batch->arena, &batch->inodes[batch->count], err));
     }
-    return finish_batch(pass, false);
+    bool is_large = batch->arena.total > LARGE_BATCH;
+    BS_TRY(finish_batch(pass, false, is_large));
+    if (is_large)
+        bs_arena_free(&batch->arena);
+    return BS_OK;
 }
 
 static void *run_reader(void *argument)
 {
     struct pass *pass = argument;
     pass->status = bs_container_read(&pass->image->container, BS_SECTION_INODE, read_batch, pass, &pass->err);
-    finish_batch(pass, true);
+    finish_batch(pass, true, false);
     return NULL;
 }
 
@@ -82,7 +87,7 @@ static const struct batch *next_batch(struct pass *pass, const struct batch *don
 {
     pthread_mutex_lock(&pass->mutex);
     pass->emptied += done != NULL;
-    if (pass->filled - pass->emptied == WAKING_COUNT)
+    if (pass->filled - pass->emptied == WAKING_COUNT || pass->filled == pass->emptied)
         pthread_cond_signal(&pass->has_changed);
     while (pass->emptied == pass->filled && !pass->has_reader_ended)
         pthread_cond_wait(&pass->has_changed, &pass->mutex);

@@ -77,12 +77,18 @@ static inline bs_status follow_links(bs_climber *climber, int64_t inode, const c
     return BS_OK;
 }
 
+static size_t skip_unwanted_snapshots(const bs_climber *climber, size_t index)
+{
+    return climber->next_wanted_snapshot != NULL ? climber->next_wanted_snapshot[index] : index;
+}
+
 static bs_status enter_snapshots(bs_climber *climber, uint32_t index, const struct position *at,
                                  bs_error *err)
 {
     const bs_image *image = climber->image;
     int64_t inode = image->directories.items[index].inode;
-    for (size_t i = bs_first_snapshot_after(image, inode, at->span.after); i < image->snapshots.count; i++) {
+    for (size_t i = bs_first_snapshot_after(image, inode, at->span.after);
+         (i = skip_unwanted_snapshots(climber, i)) < image->snapshots.count; i++) {
         const bs_snapshot *snapshot = &image->snapshots.items[i];
         if (snapshot->directory != inode || snapshot->id > at->span.last)
             break;

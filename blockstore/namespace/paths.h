@@ -32,6 +32,9 @@ typedef struct bs_climber {
     void *payload;
     /* May be set later: one for each directory, or NULL. It spares the directory's files the climb. */
     const bs_short_path **short_paths;
+    /* Optional too. For each index into the image's snapshots and for their count, the first index from there
+     * on of a snapshot that is to be entered, or the count. */
+    const size_t *next_wanted_snapshot;
 
     int64_t inode;     /* Where the climb began. */
     size_t path_count; /* Of that inode. */

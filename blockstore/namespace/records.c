@@ -40,8 +40,9 @@ static bs_status fail_record(const bs_records *records, bs_status status, bs_err
     if (status == BS_NO_MEMORY)
         return bs_fail_memory(err);
     if (status == BS_LIMIT)
-        return bs_fail_too_large(err, stream->path, "record %jd of section %s takes more than %d MiB",
-                                 (intmax_t)records->count, stream->section, BS_IMAGE_MAX_RECORD >> 20);
+        return bs_fail_too_large(
+            err, stream->path, "record %jd of section %s takes more than %d MiB, or %d MiB once decoded",
+            (intmax_t)records->count, stream->section, BS_IMAGE_MAX_RECORD >> 20, MAX_MESSAGE_MEMORY >> 20);
     return bs_fail_damaged(err, stream->path, "record %jd of section %s is %s", (intmax_t)records->count,
                            stream->section, status == BS_END ? "missing or cut short" : "malformed");
 }

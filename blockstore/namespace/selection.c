@@ -46,6 +46,22 @@ static const char *skip_authority(const char *text)
     return path != NULL ? path : "/";
 }
 
+static bs_status add_snapshot_of(bs_selection *selection, const char *path, bs_error *err)
+{
+    static const char before_name[] = "/" BS_SNAPSHOT_DIRECTORY "/";
+    const char *name = strstr(path, before_name);
+    selection->has_views = true;
+    selection->has_any_snapshot |= name == NULL;
+    if (name == NULL)
+        return BS_OK;
+    struct bs_selected *snapshot = BS_PUSH(&selection->snapshot_names);
+    if (snapshot == NULL)
+        return bs_fail_memory(err);
+    name += strlen(before_name);
+    *snapshot = (struct bs_selected){ name, strcspn(name, "/") };
+    return BS_OK;
+}
+
 /* Drops empty names and ".", as Hadoop's Path does. */
 static bs_status add_path(bs_selection *selection, const char *given, bool takes_views, bs_error *err)
 {
@@ -70,8 +86,7 @@ static bs_status add_path(bs_selection *selection, const char *given, bool takes
         path->size += size + 1;
     }
     text[path->size] = '\0';
-    selection->has_views |= path->takes_views;
-    return BS_OK;
+    return path->takes_views ? add_snapshot_of(selection, text, err) : BS_OK;
 }
 
 bs_status bs_selection_init(bs_selection *selection, const bs_walk_options *options, bs_error *err)
@@ -85,6 +100,7 @@ bs_status bs_selection_init(bs_selection *selection, const bs_walk_options *opti
         BS_TRY(add_path(selection, options->paths[i], takes_views, err));
     sort_without_repeats(&selection->paths);
     sort_without_repeats(&selection->parents);
+    sort_without_repeats(&selection->snapshot_names);
     return BS_OK;
 }
 
@@ -92,6 +108,7 @@ void bs_selection_free(bs_selection *selection)
 {
     free(selection->paths.items);
     free(selection->parents.items);
+    free(selection->snapshot_names.items);
     bs_arena_free(&selection->arena);
 }
 
@@ -115,6 +132,12 @@ bool bs_selection_covers(bs_selection *selection, const char *path, bool is_view
 bool bs_selection_has_child_of(const bs_selection *selection, const char *path)
 {
     return find(&selection->parents, path, strlen(path)) != NULL;
+}
+
+bool bs_selection_may_enter(const bs_selection *selection, const char *snapshot_name)
+{
+    return selection->has_any_snapshot ||
+           find(&selection->snapshot_names, snapshot_name, strlen(snapshot_name)) != NULL;
 }
 
 bs_status bs_selection_check_found(const bs_selection *selection, const bs_image_info *image, bs_error *err)

@@ -146,11 +146,27 @@ static bs_status visit_inode(void *payload, const bs_inode *inode, bs_error *err
     return bs_climb_from_file(&walk->climber, inode->live.inode, inode->name, parent, walk->span, err);
 }
 
+/* A path into one snapshot then costs no climb through each of the others. */
+static bs_status choose_snapshots(struct walk *walk, bs_error *err)
+{
+    size_t count = walk->image->snapshots.count;
+    size_t *next = bs_arena_allocate(&walk->path_memory, (count + 1) * sizeof *next);
+    if (next == NULL)
+        return bs_fail_memory(err);
+    next[count] = count;
+    for (size_t i = count; i-- > 0;)
+        next[i] =
+            bs_selection_may_enter(&walk->selection, walk->image->snapshots.items[i].name) ? i : next[i + 1];
+    walk->climber.next_wanted_snapshot = next;
+    return BS_OK;
+}
+
 static bs_status run(struct walk *walk, const bs_walk_options *options, bs_error *err)
 {
     const bs_image *image = walk->image;
     BS_TRY(bs_selection_init(&walk->selection, options, err));
     walk->span = walk->selection.has_views ? BS_SPAN_ALL : BS_SPAN_LIVE;
+    BS_TRY(choose_snapshots(walk, err));
     walk->wanted = calloc(image->directories.count, sizeof *walk->wanted);
     walk->short_paths = calloc(image->directories.count, sizeof(const bs_short_path *));
     if (walk->wanted == NULL || walk->short_paths == NULL)
