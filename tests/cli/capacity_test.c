@@ -152,3 +152,18 @@ TEST(the_report_says_when_its_figures_are_old)
     run_ok("blockstore export backup && rm -r index && blockstore import backup");
     ASSERT_CONTAINS(run_ok("blockstore stats"), "Not every disk has been measured");
 }
+
+TEST(the_report_names_a_volume_that_hung_in_the_latest_scan)
+{
+    make_volume("hung");
+    make_volume("v");
+    ck_assert_ptr_null(strstr(run_ok("blockstore scan hung v && blockstore stats"), "warning"));
+    bs_store *store = open_store_with_timeout("300ms");
+    advance_clock(3600 * 1000);
+    hang_fs_calls(FS_LIST, temp_path("hung"));
+    ASSERT_STATUS(bs_store_check(store, NULL, NULL, &err), BS_INCOMPLETE);
+    bs_store_close(store);
+    release_volume("hung");
+    ck_assert_str_eq(run_ok("blockstore stats | grep -o 'scan left out [^,]*'"),
+                     format("scan left out %s\n", temp_path("hung")));
+}

@@ -155,7 +155,7 @@ TEST(salvage_writes_zeros_for_what_is_missing_and_says_where)
               "for i in 1 2 3; do flip $(data blk_1073741826 $i) 600; done; rm $(all blk_1073741827)");
     run_result result = run(RECOVER "--from c --salvage --json " LOG);
     ASSERT_CONTAINS(result.out, "\"length\":5000,\"missing\":[\"blk_1073741826\",\"blk_1073741827\"]");
-    ASSERT_CONTAINS(result.err, "app.log.partial: bytes from 2560 to 3072 are not proven: blk_1073741826");
+    ASSERT_CONTAINS(result.err, "app.log.partial: bytes 2560-3071 are not proven: blk_1073741826");
     size_t size;
     char *want = read_file("right" LOG, NULL), *got = read_file("out" LOG ".partial", &size);
     memset(want + 2560, 0, 512);

@@ -59,3 +59,8 @@ TEST(a_summary_says_when_the_job_could_not_run)
     ASSERT_CONTAINS(result.out, "\"failure\":\"");
     ck_assert_int_eq(result.status, 3);
 }
+
+TEST(an_evacuation_of_a_source_that_cannot_be_read_ends_by_saying_so)
+{
+    ASSERT_CONTAINS(run("blockstore evacuate absent new | tail -n 1").out, "no replicas copied");
+}

@@ -37,11 +37,10 @@ TEST(files_of_very_many_blocks_are_walked_between_small_ones)
     };
     struct builder builder = { 0 };
     add_directory(&builder, ROOT, "");
-    for (uint8_t i = 1; i <= FILES; i++) {
+    for (int i = 1; i <= FILES; i++) {
         /* A file with the inode i, a name of one letter, and a field of blocks that have only the id 1. */
-        const uint8_t start[] = {
-            0x08, 1, 0x10, i, 0x1a, 1, (uint8_t)('a' + i), 0x22, 0x80, 0x80, FILE_FIELD_SIZE >> 14
-        };
+        const uint8_t start[] = { 0x08, 1,    0x10, (uint8_t)i,           0x1a, 1, (uint8_t)('a' + i),
+                                  0x22, 0x80, 0x80, FILE_FIELD_SIZE >> 14 };
         bs_output record = { 0 };
         bs_write_bytes(&record, start, sizeof start);
         for (int block = 0; block < BLOCKS; block++)

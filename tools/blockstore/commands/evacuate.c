@@ -19,6 +19,12 @@ static bs_status evacuate(bs_store *store, const bs_job_options *options, bs_sum
 static void summarize(struct cli *cli, const bs_evacuation_summary *summary)
 {
     bs_output line = { 0 };
+    if (summary->replicas == 0 && cli->exit_status == EXIT_UNFINISHED) {
+        bs_write_format(&line,
+                        "no replicas copied; the source could not be read, or a target could not be written");
+        write_closing_line(cli, &line);
+        return;
+    }
     bs_write_format(&line, "%" PRId64 " replica%s: %" PRId64 " copied (%s)", summary->replicas,
                     plural(summary->replicas), summary->copied, size_text(summary->copied_bytes, SHORT_TEXT));
     if (summary->present > 0)
@@ -45,7 +51,7 @@ static bs_status run(struct cli *cli)
     evacuation.job.findings_are_results = true;
     progress_set_verb("evacuating");
     bs_status status = job_run(&evacuation.job, evacuate);
-    if (evacuation.summary.replicas > 0 || (status == BS_OK && cli->exit_status == EXIT_FINE))
+    if (evacuation.summary.replicas > 0 || status == BS_OK)
         summarize(cli, &evacuation.summary);
     if (evacuation.summary.busy > 0)
         raise_exit(cli, EXIT_UNFINISHED);

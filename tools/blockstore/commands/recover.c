@@ -3,6 +3,7 @@
 #include "run_job.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -55,8 +56,11 @@ static void explain_missing(struct cli *cli, const bs_recovered_file *file)
     bool is_salvaged = file->saved != NULL && file->status != BS_FILE_LOST;
     for (size_t i = 0; i < file->missing_count && is_salvaged; i++) {
         const bs_missing_block *block = &file->missing[i];
-        warn("%s: bytes from %" PRId64 " to %" PRId64 " are not proven: %s: %s", file->saved, block->start,
-             block->end, bs_block_data_name(block->id, name), block->reason);
+        char range[2 * SHORT_TEXT_SIZE] = "its length is";
+        if (block->end > block->start)
+            snprintf(range, sizeof range, "bytes %" PRId64 "-%" PRId64 " are", block->start, block->end - 1);
+        warn("%s: %s not proven: %s: %s", file->saved, range, bs_block_data_name(block->id, name),
+             block->reason);
     }
     if (file->missing_count == 0 || is_salvaged || cli->out.format != FORMAT_TABLE || cli->quiet)
         return;

@@ -138,6 +138,23 @@ static void write_imbalance(struct output *out, const struct node *node, bs_stor
             percent_full(fullest), node->stats->volumes[emptiest - usages].path, percent_full(emptiest));
 }
 
+/* A volume that hangs or cannot be listed stays `online`, and shows only by missing a scan of the others. */
+static void write_missed_scans(struct output *out, const bs_stats *stats)
+{
+    const int64_t worth_noting_ms = 60 * (int64_t)1000;
+    const bs_volume_info *end = stats->volumes + stats->volume_count;
+    int64_t latest_ms = 0;
+    for (const bs_volume_info *volume = stats->volumes; volume < end; volume++)
+        latest_ms = volume->scanned_ms > latest_ms ? volume->scanned_ms : latest_ms;
+    for (const bs_volume_info *volume = stats->volumes; volume < end; volume++)
+        if (volume->status == BS_VOLUME_ONLINE && volume->scanned_ms != 0 &&
+            volume->scanned_ms < latest_ms - worth_noting_ms)
+            output_line(out,
+                        "warning: the latest scan left out %s, or could not read all of it; 'blockstore "
+                        "check' tries it again",
+                        volume->path);
+}
+
 /* Says so when the figures for some disk are missing, or old enough to mislead. */
 static void write_age(struct output *out, const struct node *node)
 {
@@ -260,6 +277,7 @@ void write_stats_report(struct output *out, const struct node *node)
         write_volumes(out, node);
         for (bs_storage_type type = BS_STORAGE_DISK; type <= BS_STORAGE_NVDIMM; type++)
             write_imbalance(out, node, type);
+        write_missed_scans(out, node->stats);
         write_age(out, node);
         end_table(out);
         write_space(out, node);
