@@ -231,18 +231,18 @@ static void advise_on_replacing(const bs_block *block, bool may_go_unnoticed, st
     append(out, " If it is the last copy, 'blockstore cat --salvage' gives its sound chunks.");
 }
 
-void bs_write_advice(const bs_finding_data *finding, struct text out)
+void bs_write_advice(const bs_finding_data *finding, const char *path, struct text out)
 {
-    char argument[PATH_MAX];
+    char name[BS_BLOCK_NAME_SIZE];
     write_special_advice(finding, out);
     if (out.start[0] != '\0')
         return;
     enum next_step step = advice[finding->problem].next_step;
     append(out, "%s", advice[finding->problem].text);
     if (step == QUARANTINE_BLOCK)
-        advise_quarantine(bs_block_data_name(finding->block.id, argument), out);
+        advise_quarantine(bs_block_data_name(finding->block.id, name), out);
     else if (step == QUARANTINE_PATH)
-        advise_quarantine(bs_finding_path(finding, argument), out);
+        advise_quarantine(path, out);
     else if (step != NO_STEP)
         advise_on_replacing(&finding->block, step == REPLACE_BY_READING_OR_QUARANTINE, out);
 }

@@ -232,6 +232,6 @@ const bs_finding *bs_finding_format(const bs_finding_data *finding, bs_finding_t
     }
     out->detail[0] = out->advice[0] = '\0';
     write_detail(finding, (struct text){ out->detail, sizeof out->detail });
-    bs_write_advice(finding, (struct text){ out->advice, sizeof out->advice });
+    bs_write_advice(finding, out->path, (struct text){ out->advice, sizeof out->advice });
     return &out->finding;
 }

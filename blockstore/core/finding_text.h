@@ -23,7 +23,7 @@ BS_PRINTF(2, 3) static inline void append(struct text out, const char *format, .
     va_end(arguments);
 }
 
-/* `out` is empty. */
-void bs_write_advice(const bs_finding_data *finding, struct text out);
+/* `path` is the finding's, and `out` is empty. */
+void bs_write_advice(const bs_finding_data *finding, const char *path, struct text out);
 
 #endif
