@@ -11,8 +11,10 @@
 
 #define SYSTEM_INDEX "/var/lib/blockstore"
 
-/* Address space only: room for over a hundred million replicas. */
-#define DEFAULT_MAP_SIZE ((int64_t)(sizeof(void *) > 4 ? 32 : 1) << 30)
+/* Address space only: room for over a hundred million replicas. A build for an emulator sets less. */
+#ifndef BS_DEFAULT_MAP_SIZE
+#define BS_DEFAULT_MAP_SIZE ((int64_t)(sizeof(void *) > 4 ? 32 : 1) << 30)
+#endif
 
 static const char *from_environment(const char *name)
 {
@@ -87,7 +89,8 @@ static bs_status read_settings(const bs_store_options *given, unsigned more_flag
                        BS_MAX_THREADS);
 
     int64_t map_size;
-    BS_TRY(bs_conf_get_bytes(options->conf, "blockstore.index.map.size", DEFAULT_MAP_SIZE, &map_size, err));
+    BS_TRY(
+        bs_conf_get_bytes(options->conf, "blockstore.index.map.size", BS_DEFAULT_MAP_SIZE, &map_size, err));
     if (map_size <= 0)
         return bs_fail(err, BS_INVALID, "blockstore.index.map.size must be above 0");
     BS_TRY(bs_disk_timeout_read(options->conf, &out->disk_timeout_ms, err));
