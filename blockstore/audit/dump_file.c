@@ -1,6 +1,7 @@
 #include "audit/dump_file.h"
 
 #include "base/file.h"
+#include "base/set.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -21,6 +22,7 @@ struct dump {
     void *tally_tree; /* Spares each row the census and its lock. */
     BS_ARRAY(struct tally *) tallies;
     uint64_t rows_to_count, rows_counted;
+    bs_set ended_nodes; /* Those on which a whole dump in this file has its last row. */
 };
 
 static int compare_spans(bs_span left, bs_span right)
@@ -71,6 +73,16 @@ static uint64_t hash_row(const bs_dump_row *row)
     return XXH3_64bits_withSeed(row->digest.start, row->digest.size, XXH3_64bits(fields, sizeof fields));
 }
 
+/* Two dumps of one node in a file would be merged, and the older could hide what the newer has found. */
+static bs_status note_last_row(struct dump *dump, const bs_dump_row *row, const bs_line *line, bs_error *err)
+{
+    uint64_t node = XXH3_64bits(row->node.start, row->node.size);
+    if (bs_set_has(&dump->ended_nodes, node))
+        return bs_line_refuse(line, "a second dump of the same node ends here",
+                              "keep only the newest dump of each node; write it with > and not >>", err);
+    return bs_set_add(&dump->ended_nodes, node) ? BS_OK : bs_fail_memory(err);
+}
+
 static bs_status on_line(void *payload, bs_line *line, bs_error *err)
 {
     struct dump *dump = payload;
@@ -87,6 +99,8 @@ static bs_status on_line(void *payload, bs_line *line, bs_error *err)
                          &(bs_census_totals){ 1, row.length, row.genstamp, hash_row(&row) });
     dump->rows_to_count += row.has_dump_rows;
     dump->rows_counted += (uint64_t)row.dump_rows;
+    if (row.dump_rows > 0)
+        BS_TRY(note_last_row(dump, &row, line, err));
 
     /* A temporary replica is a copy in transit, which a DataNode discards when it starts. */
     if (dump->sink->writer == NULL || row.state == BS_STATE_TEMPORARY)
@@ -151,6 +165,7 @@ bs_status bs_dump_file_read(const char *path, const bs_row_sink *sink, bs_error 
         status = add_to_census(&dump, path, modified_ms, err);
     tdestroy(dump.tally_tree, free);
     free(dump.tallies.items);
+    bs_set_free(&dump.ended_nodes);
     bs_row_parser_free(dump.parser);
     return status;
 }

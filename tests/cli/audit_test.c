@@ -303,3 +303,10 @@ TEST_EACH(every_wrong_member_of_a_real_cluster_is_caught, DAMAGES)
     }
     ck_assert_int_gt(caught, 140);
 }
+
+TEST(a_dump_that_was_appended_to_an_older_one_is_refused)
+{
+    dump_sample();
+    run_ok("BLOCKSTORE_INDEX=dn3.index blockstore dump --json >> dumps/dn3.jsonl");
+    assert_refused("dumps", "dn3.jsonl, line 10: a second dump of the same node ends here");
+}
