@@ -267,7 +267,7 @@ bs_status bs_copier_copy(bs_copier *copier, const bs_stored_replica *replica, bs
     if (transfer.rival != NULL && transfer.rival->record.block.genstamp >= block->genstamp)
         BS_TRY(read_rival(&transfer, err));
     bs_evacuation_summary *summary = copier->evacuation->summary;
-    bs_status status = transfer.rival_is_sound && rank_rival(&transfer, block) >= 0
+    bs_status status = transfer.rival != NULL && transfer.rival_is_sound && rank_rival(&transfer, block) >= 0
                            ? count_as(&transfer, &summary->present)
                            : copy_from_source(&transfer, err);
     end_copy(copier);

@@ -206,6 +206,11 @@ void bs_history_read(bs_record *record, const bs_read_result *result, bool accep
     }
 }
 
+void bs_history_rejected(bs_record *record)
+{
+    record->has_history = bs_record_is_bad(record);
+}
+
 bool bs_history_unusable(bs_record *record, const bs_fault *fault, uint32_t meta_identity)
 {
     if (bs_record_verdict(record) == BS_VERDICT_CORRUPT)

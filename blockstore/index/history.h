@@ -62,6 +62,11 @@ int64_t bs_history_prefix_length(const bs_record *record);
  * changed. */
 void bs_history_read(bs_record *record, const bs_read_result *result, bool accept);
 
+/* For a replica that the operator has rejected. If its verdict is good, it passes its CRCs and is still
+ * wrong, so its history is dropped: a sound replacement would otherwise be `changed`. A bad verdict keeps its
+ * baseline. */
+void bs_history_rejected(bs_record *record);
+
 /* Records a fault that a check has found in the meta's header or size. Returns false, and changes nothing, if
  * the record has a fault already. */
 bool bs_history_unusable(bs_record *record, const bs_fault *fault, uint32_t meta_identity);

@@ -93,36 +93,33 @@ static bs_status mark_complete(const bs_node_plan *plan, bs_error *err)
     return BS_OK;
 }
 
-static bool is_named_on_own_volume(const bs_block_place *place)
-{
-    return place->is_named && strcmp(place->volume->tracked->layout.version.creator, BS_CREATOR) == 0;
-}
-
-/* On a volume that the library created, a tombstone means `missing`. A hidden one only keeps the verdict. */
-static bs_status hide_tombstones(bs_reconciler *reconciler, void *payload)
+static bs_status update_tombstones(bs_reconciler *reconciler, void *payload)
 {
     const bs_node_plan *plan = payload;
     BS_EACH (const bs_block_place, place, &plan->places) {
-        if (!is_named_on_own_volume(place))
+        if (!place->is_named)
             continue;
+        const bs_tracked_volume *volume = place->volume->tracked;
         BS_TRY(
             bs_lookup_find(&reconciler->lookup, reconciler->txn, BS_FIND_TOMBSTONES, place->id, place->pool));
         BS_EACH (bs_replica_location, gone, &reconciler->lookup.found) {
-            gone->record.is_hidden = true;
+            if (gone->volume->number == volume->number)
+                bs_history_rejected(&gone->record);
+            /* On a volume that the library created, a tombstone means `missing` unless it is hidden. */
+            gone->record.is_hidden = strcmp(volume->layout.version.creator, BS_CREATOR) == 0;
             BS_TRY(bs_tombstone_put(reconciler->txn, &gone->record));
         }
     }
     return BS_OK;
 }
 
+/* Tells the index that the named replicas were taken out on purpose. */
 static bs_status accept_named_losses(bs_node_plan *plan, bs_error *err)
 {
-    BS_EACH (const bs_block_place, place, &plan->places)
-        if (is_named_on_own_volume(place)) {
-            BS_TRY(scan_changes(plan->repair, err));
-            return bs_reconciler_run(plan->repair->job.store->index, hide_tombstones, plan, err);
-        }
-    return BS_OK;
+    if (plan->repair->options.quarantine_count == 0)
+        return BS_OK;
+    BS_TRY(scan_changes(plan->repair, err));
+    return bs_reconciler_run(plan->repair->job.store->index, update_tombstones, plan, err);
 }
 
 /* The findings of the check after a repair. They arrive on its workers, but rows are reported on the calling

@@ -258,6 +258,25 @@ TEST(a_named_replica_is_not_missing_and_keeps_its_verdict_for_an_undo)
     bs_store_close(store);
 }
 
+/* The replica passes its CRCs in row 0, and is named because an audit has found it wrong. In row 1 it has
+ * rotted since it was verified, so its digest is still the right one. */
+TEST_EACH(the_replacement_of_a_named_replica_is_compared_only_with_a_digest_from_before_damage, 2)
+{
+    make_node();
+    bs_store *store = open_store("index");
+    ck_assert_str_eq(run_job(bs_store_verify, store, "disk/v disk/w", (bs_job_options){ 0 }).problems, "");
+    if (row == 1) {
+        rot_byte(data_path(finalized_dir("disk/v", B), B), 0);
+        run_job(bs_store_verify, store, "", (bs_job_options){ 0 });
+    }
+    bs_repair_options options = { .quarantine = (const char *[]){ B_NAME }, 1 };
+    ck_assert_int_eq(repair(bs_repair_apply, store, options).summary.actions, 2);
+    plant("put $W other/*");
+    ck_assert_str_eq(run_job(bs_store_verify, store, "", (bs_job_options){ 0 }).problems,
+                     row == 0 ? "" : "changed " B_NAME);
+    bs_store_close(store);
+}
+
 static const struct {
     const char *line;
     bs_status status;
