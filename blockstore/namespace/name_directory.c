@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define IMAGE_PREFIX "fsimage_"
+#define ROLLBACK_INFIX "rollback_" /* In the name of the checkpoint that begins a rolling upgrade. */
 
 enum {
     MAX_SMALL_FILE = 64 << 10,
@@ -25,6 +26,8 @@ static int64_t transaction_id_in(const char *name)
     if (strncmp(name, IMAGE_PREFIX, strlen(IMAGE_PREFIX)) != 0)
         return strcmp(name, "fsimage") == 0 ? 0 : -1;
     const char *digits = name + strlen(IMAGE_PREFIX);
+    if (strncmp(digits, ROLLBACK_INFIX, strlen(ROLLBACK_INFIX)) == 0)
+        digits += strlen(ROLLBACK_INFIX);
     size_t count = strspn(digits, "0123456789");
     return count > 0 && digits[count] == '\0' ? strtoll(digits, NULL, 10) : -1;
 }

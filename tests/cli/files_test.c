@@ -81,6 +81,8 @@ static const struct {
     { "I=nn/; mkdir nn; cp image nn/fsimage_77; touch nn/fsimage_9", 0, "in nn/fsimage_77" },
     { "I=nn; mkdir nn; cp image nn/fsimage_77; touch nn/fsimage_78", 1,
       "nn/fsimage_78 is damaged: it is empty" },
+    { "I=nn; mkdir nn; cp image nn/fsimage_rollback_77; touch nn/fsimage_9", 0, "in nn/fsimage_rollback_77" },
+    { "I=nn; mkdir nn; cp image nn/fsimage_77; touch nn/fsimage_rollback_9", 0, "in nn/fsimage_77" },
     { "I=.", 2, ". holds no fsimage_" },
     { "I=absent", 2, "cannot read absent" },
     { "I=image.md5", 2, "image.md5 is not an fsimage" },
