@@ -341,6 +341,7 @@ static bs_status parse_as_utf8(struct site *file, char *xml, size_t size)
     size_t left = size, room = 4 * size;
     char *utf8 = malloc(room), *end = utf8;
     file->status = BS_OK;
+    file->loading->is_located = false;
     if (utf8 == NULL)
         file->status = bs_fail_memory(err);
     else if (iconv(converter, &xml, &left, &end, &room) == (size_t)-1)

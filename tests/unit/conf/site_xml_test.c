@@ -297,6 +297,16 @@ static const struct {
     { "windows-1252", "\x80 caf\xe9", "€ café" },
 };
 
+TEST(an_error_in_a_file_of_another_encoding_has_its_place)
+{
+    bs_conf *conf;
+    write_text("site.xml", "<?xml version='1.0' encoding='windows-1252'?>\n<other/>");
+    ASSERT_OK(bs_conf_new(&conf, &err));
+    ASSERT_STATUS(bs_conf_load(conf, "site.xml", NULL, &err), BS_INVALID);
+    ASSERT_CONTAINS(err.message, "site.xml:2: expected <configuration>");
+    bs_conf_free(conf);
+}
+
 TEST_EACH(a_file_is_read_in_the_encoding_that_it_declares, COUNT(encodings))
 {
     bs_conf *conf;
