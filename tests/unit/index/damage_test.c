@@ -8,9 +8,11 @@
 enum {
     REPLICAS = 400,
     TRIALS = 1000,
-    ROWS = 10,
-    PAGE = 4096
+    ROWS = 10
 };
+
+/* The size of the pages of a new index. */
+#define PAGE ((size_t)BS_MIN(sysconf(_SC_PAGESIZE), LMDB_MAX_PAGE))
 
 /* Verified, with a bad verdict and a tombstone, and with stale pages from several commits. */
 static void make_index(void)
