@@ -114,6 +114,8 @@ struct salvage {
     bs_loader loader;
     bs_catalog catalog;
     bool catalog_is_current;
+    int64_t commit;       /* Of the header among the pages in use. */
+    bool has_next_commit; /* Its meta page is lost, so what it wrote lies in pages that seem free. */
     bs_item_kind first_kind, last_kind; /* The kinds that this pass over the file loads. */
 };
 
@@ -143,6 +145,9 @@ static bs_status find_catalog(void *payload, bs_page_use page_use, MDB_val key, 
         return BS_OK;
     if (key.mv_size == strlen(BS_HEADER_KEY)) {
         int32_t format = bs_read_i32(&row.value);
+        int64_t commit = bs_read_i64(&row.value);
+        salvage->commit = page_use == BS_PAGE_IN_USE ? commit : salvage->commit;
+        salvage->has_next_commit |= commit > 1 && commit - 1 == salvage->commit;
         return format <= BS_INDEX_FORMAT
                    ? BS_OK
                    : bs_fail_hint(salvage->loader.err, BS_UNSUPPORTED, "use a newer blockstore",
@@ -178,7 +183,7 @@ static bs_status salvage_item(void *payload, bs_page_use page_use, MDB_val key, 
 }
 
 /* A stale volume or directory is better than none, because records refer to it. A stale replica, tombstone or
- * attachment would undo a removal, so free pages are not searched for those. */
+ * attachment would undo a removal, so free pages are searched for those only if they hold the last commit. */
 static bs_status salvage_all(struct salvage *salvage, int fd, bs_error *err)
 {
     BS_TRY(bs_pages_scan_all(fd, BS_PAGE_FREE, find_catalog, salvage, err));
@@ -188,7 +193,8 @@ static bs_status salvage_all(struct salvage *salvage, int fd, bs_error *err)
     BS_TRY(bs_pages_scan_all(fd, BS_PAGE_FREE, salvage_item, salvage, err));
     salvage->first_kind = BS_ITEM_REPLICA;
     salvage->last_kind = BS_ITEM_ATTACHMENT;
-    return bs_pages_scan_all(fd, BS_PAGE_UNREACHABLE, salvage_item, salvage, err);
+    bs_page_use last = salvage->has_next_commit ? BS_PAGE_FREE : BS_PAGE_UNREACHABLE;
+    return bs_pages_scan_all(fd, last, salvage_item, salvage, err);
 }
 
 bs_status bs_index_salvage(void *payload, bs_index *fresh, int old_fd, bs_error *err)

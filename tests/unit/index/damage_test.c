@@ -239,6 +239,17 @@ TEST_EACH(a_rebuild_finds_the_page_size_without_the_first_sector, 2)
     ck_assert_str_eq(run_ok("blockstore stats --json | jq .verified"), format("%d\n", REPLICAS - 1));
 }
 
+/* The other meta page then describes the commit before, and lists the last commit's pages as free. */
+TEST_EACH(a_rebuild_keeps_the_last_commit_when_one_meta_page_is_lost, LMDB_META_PAGES)
+{
+    bs_store *store = store_of_b();
+    for (int64_t id = 1; id <= 20; id++)
+        ASSERT_OK(bs_store_put(store, NULL, &(bs_block){ .id = id }, 1, &err));
+    bs_store_close(store);
+    run_ok("dd if=/dev/zero of=index/data.mdb bs=%zu seek=%d count=1 conv=notrunc", PAGE, row);
+    ck_assert_str_eq(run_ok("blockstore scan --rebuild --quiet && blockstore dump --json | wc -l"), "21\n");
+}
+
 TEST(a_rebuild_works_after_any_damage)
 {
     make_index();
