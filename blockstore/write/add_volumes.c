@@ -61,7 +61,7 @@ static void on_finding(void *payload, const bs_finding_data *finding)
     bs_error_set(&cause, finding->problem == BS_PROBLEM_OFFLINE ? BS_NOT_FOUND : BS_IO, 0, "%s is %s: %s",
                  bs_finding_path(finding, path), bs_problem_name(finding->problem), finding->cause->message);
     bs_error_hint(&cause, "%s",
-                  finding->problem == BS_PROBLEM_STALLED
+                  finding->problem == BS_PROBLEM_STALLED || finding->cause->status == BS_BUSY
                       ? finding->cause->hint
                       : "check the path, and that the disk is mounted; 'blockstore init' makes a new volume");
     skip_volume(payload, &cause);

@@ -121,6 +121,7 @@ static const struct {
     { HIDE_V, "cat " B_NAME, 3, "/v" },
     { HIDE_V, "dump", 0, B_NAME },
     { V_AT_OTHER, "scan other", 3, SAME_PATH },
+    { V_AT_OTHER, "put other blk_7_1001", 3, SAME_PATH },
     { SWAP_V_AND_W, "check", 3, SAME_PATH },
     { SWAP_V_AND_W, "show " B_NAME, 3, "another disk has taken the path" },
     { "mount --bind -o ro v v", "verify", 0, "verified" },
