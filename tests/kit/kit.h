@@ -31,6 +31,7 @@ typedef enum need {
     NEED_NO_SYSTEM_INDEX, /* /var/lib/blockstore must not exist, since it is not the test's to write. */
     NEED_SHARED,          /* The folder ../shared. */
     NEED_PROMPT_SIGNALS,  /* ThreadSanitizer holds a signal back from a thread that is blocked. */
+    NEED_NATIVE,          /* qemu-user lacks ptrace and seccomp, and mincore() of an unreadable mapping. */
     NEEDS,
 } need;
 

@@ -34,6 +34,7 @@ static const struct {
     [NEED_NO_SYSTEM_INDEX] = { "no-system-index", "[ ! -e /var/lib/blockstore ]" },
     [NEED_SHARED] = { "shared", "[ -d \"$SOURCE/../shared/vectors\" ]" },
     [NEED_PROMPT_SIGNALS] = { "prompt-signals", "! grep -q __tsan_init \"$(command -v blockstore)\"" },
+    [NEED_NATIVE] = { "native", "[ -z \"$QEMU_CPU\" ]" },
 };
 
 /* Shared by the runners and the tests' processes. */

@@ -106,6 +106,7 @@ static bs_status commit(void)
 
 TEST_EACH(a_migration_survives_a_kill_at_any_step, COUNT(restores))
 {
+    require(NEED_NATIVE);
     bool is_import = row == 0;
     int step = 1;
     setenv("FIXTURE", source_path("tests/data/format-1"), 1);
