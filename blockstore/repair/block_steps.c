@@ -11,6 +11,7 @@ static bs_step subject_of(const bs_planned_file *file, bs_problem problem, const
                       .file = file->state,
                       .problem = problem,
                       .has_id = true,
+                      .is_named = file->place->is_named,
                       .id = file->place->id,
                       .reason = reason };
 }

@@ -56,6 +56,7 @@ void bs_repair_report_steps(bs_repair *repair, const bs_steps *steps, bool is_un
         if (step->failure != NULL)
             row = (bs_repair_row){ BS_ACTION_NONE, row.problem, false, row.has_id,
                                    row.id,         row.path,    NULL,  step->failure };
+        row.is_named = step->is_named;
         bs_repair_report(repair, &row, step->failure != NULL && !step->is_in_conflict);
     }
 }

@@ -59,7 +59,7 @@ typedef struct bs_step {
     int64_t id;
     const char *reason; /* NULL if it has no row. */
     const char *failure;
-    bool is_warning, has_id;
+    bool is_warning, has_id, is_named;
 
     bool is_check; /* It only makes sure that a file which the group relies on is as it was. */
     bool is_done, is_skipped;

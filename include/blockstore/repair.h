@@ -36,13 +36,14 @@ BS_API const char *bs_repair_action_name(bs_repair_action action);
  * fields at the end. */
 typedef struct bs_repair_row {
     bs_repair_action action;
-    bs_problem problem; /* BS_PROBLEM_NONE for a replica that was named in `quarantine`. */
+    bs_problem problem; /* BS_PROBLEM_NONE for a named replica with no known fault. */
     bool is_warning;
     bool has_id;
     int64_t id;
     const char *path;
     const char *to; /* NULL unless the file gets another path. */
     const char *reason;
+    bool is_named; /* The file is of a replica in the options' `quarantine`. */
 } bs_repair_row;
 
 /* A run that has not been undone or purged. Lent to a callback. The library may add fields at the end. */

@@ -97,11 +97,13 @@ TEST_EACH(repair_refuses_options_that_do_not_go_together, COUNT(misuses))
     ASSERT_CONTAINS(result.err, misuses[row].message);
 }
 
-TEST(a_reader_that_quits_does_not_end_a_repair_halfway)
+TEST(a_reader_that_quits_does_not_end_a_repair_or_an_undo_halfway)
 {
     make_volume("v");
     run_ok("cd %s && touch notes{1..500}", put_block("v", B, 1001, 10));
     ck_assert_int_eq(run("blockstore repair --apply v | true").status, 3);
     ck_assert_str_eq(run_ok("blockstore repair --list --json v | jq -c '[.status, .files]'"),
                      "[\"complete\",500]\n");
+    ck_assert_int_eq(run("blockstore repair --undo v | true").status, 3);
+    ck_assert_str_eq(run_ok("blockstore repair --list --json v; find v -name 'notes*' | wc -l"), "500\n");
 }

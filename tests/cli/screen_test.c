@@ -142,6 +142,18 @@ TEST(a_plan_takes_a_screen_and_a_pipe_gets_every_row)
     ck_assert_int_eq(count(read_file("piped", NULL), reason), 200);
 }
 
+TEST(a_plan_shows_every_named_replica)
+{
+    const char *command = "blockstore repair v";
+    make_volume("v");
+    for (int i = 0; i < 5; i++) {
+        rot_byte(data_path(put_block("v", B + i, 1001, 10), B + i), 5);
+        command = format("%s --quarantine blk_%lld", command, (long long)B + i);
+    }
+    run("blockstore scan v && blockstore verify");
+    ck_assert_int_eq(count(screen(160, "NO_COLOR=1", command), "quarantine: corrupt:"), 10);
+}
+
 TEST(a_watch_counts_the_findings_of_a_burst_and_then_shows_the_next)
 {
     make_volume("v");

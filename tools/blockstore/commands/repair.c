@@ -27,7 +27,8 @@ static void write_lines(const struct repair *repair, const bs_repair_row *row, c
     struct cli *cli = repair->job.cli;
     const char *action = bs_repair_action_name(row->action);
     enum showing showing = SHOW_ALL;
-    if (problem != NULL && (repair->call != bs_repair_undo || row->action != BS_ACTION_NONE))
+    if (problem != NULL && !row->is_named &&
+        (repair->call != bs_repair_undo || row->action != BS_ACTION_NONE))
         showing = group_finding(&cli->groups, &cli->out,
                                 (struct finding_kind){ action, problem, MOST_ROWS_SHOWN }, row->reason);
     if (showing >= LEAVE_OUT_FIRST)
