@@ -4,8 +4,8 @@
  * leaves the synced bytes with no valid CRC. Syncing the data first would prevent that, but a flush must not
  * wait. So each sync also stores the length and that chunk's CRC in an extended attribute of the meta, which
  * the same fsync makes durable. Crash recovery goes back to them if the chunk fails, and whoever reads an
- * unfinished replica before the recovery must do the same. A copy of the meta keeps the attribute, and a
- * finalize removes it. A DataNode knows nothing of it. */
+ * unfinished replica before the recovery must do the same. A copy of the meta keeps the attribute, or gets
+ * the CRC back. A finalize removes the attribute, and a DataNode knows nothing of it. */
 #ifndef BS_BLOCK_SYNCED_TAIL_H
 #define BS_BLOCK_SYNCED_TAIL_H
 

@@ -1,7 +1,6 @@
 #include "check/read_replica.h"
 
 #include "base/clock.h"
-#include "block/synced_tail.h"
 #include "check/page_cache.h"
 #include "check/recheck.h"
 
@@ -31,7 +30,6 @@ struct pass {
     bool data_is_prefetched, meta_is_prefetched;
     char data_path[PATH_MAX], meta_path[PATH_MAX];
     bs_pair pair;
-    bs_synced_tail lost_tail; /* Stands in for the CRC of the last chunk; or none. */
     bs_chunker chunker;
     int64_t offset;
     int64_t by_sectors_until; /* A piece that ends here has failed, and is read again a sector at a time. */
@@ -113,8 +111,8 @@ static bs_status check_piece(struct pass *pass, size_t size, bs_error *err)
     if (chunker.offset == pass->result->length && chunker.offset % chunk_size != 0)
         verifier->computed[count++] = htobe32(chunker.partial);
     BS_TRY(bs_pair_read_crcs(&pass->pair, first, verifier->stored, &count, err));
-    if (chunker.offset == pass->lost_tail.length && count > 0)
-        verifier->stored[count - 1] = htobe32(pass->lost_tail.crc);
+    if (chunker.offset == pass->read->lost_tail.length && count > 0)
+        verifier->stored[count - 1] = htobe32(pass->read->lost_tail.crc);
     pass->chunker = chunker;
     if (memcmp(verifier->stored, verifier->computed, count * BS_CRC_SIZE) == 0)
         return BS_OK;
@@ -246,8 +244,10 @@ static bs_status find_recovered_length(struct pass *pass, bs_error *err)
     bs_pair recovered = pass->pair;
     BS_TRY(bs_pair_limit_as_recovered(&recovered, err));
     pass->result->length = recovered.length;
-    if (recovered.has_tail_crc)
-        pass->lost_tail = (bs_synced_tail){ recovered.length, recovered.tail_crc };
+    if (recovered.has_tail_crc) {
+        pass->read->lost_tail = (bs_synced_tail){ recovered.length, recovered.tail_crc };
+        pass->read->lost_crc_offset = bs_meta_offset((recovered.length - 1) / recovered.header.chunk_size);
+    }
     return BS_OK;
 }
 

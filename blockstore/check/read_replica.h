@@ -4,6 +4,7 @@
 
 #include <blockstore/map.h>
 
+#include "block/synced_tail.h"
 #include "check/page_cache.h"
 #include "core/volume_tracking.h"
 #include "erasure/signature.h"
@@ -15,6 +16,8 @@
 typedef struct bs_replica_read {
     bs_read_result result;
     uint64_t fingerprint;
+    bs_synced_tail lost_tail; /* Has stood in for the CRC of the last chunk; or none. */
+    int64_t lost_crc_offset;  /* Where that CRC belongs in the meta. */
     bool is_recent;
     bool has_data; /* The data file exists. Set even if the read fails. */
 } bs_replica_read;

@@ -1,15 +1,15 @@
 #include "evacuate/transfer.h"
 
 #include "base/worker.h"
-#include "block/synced_tail.h"
 
+#include <endian.h>
 #include <string.h>
 
 enum {
     WRITEBACK_SIZE = 8 << 20
 };
 
-/* These three are called while the source is being read, and turn the guard to the target meanwhile. */
+/* These two are called while the source is being read, and turn the guard to the target meanwhile. */
 
 static bs_status create(bs_transfer *transfer, bool is_meta, bs_error *err)
 {
@@ -37,14 +37,6 @@ static bs_status write_out(bs_copier *copier, const bs_incoming_file *file, int6
     }
     bs_worker_guard(guarded_path);
     return status;
-}
-
-/* A target that takes no attribute still gets the replica, as a DataNode would read it. */
-static void write_synced_tail(const bs_copier *copier, bs_synced_tail tail)
-{
-    const char *guarded_path = bs_target_volume_guard(copier->target);
-    bs_synced_tail_write(copier->meta.fd, tail);
-    bs_worker_guard(guarded_path);
 }
 
 static bs_status write_piece(void *payload, int64_t offset, const void *data, size_t size, bs_error *err)
@@ -108,8 +100,6 @@ bs_status bs_transfer_copy_meta(bs_transfer *transfer, bs_error *err)
     bs_status status = examine(transfer, fd, "", path, &transfer->meta, &transfer->meta_identity, err);
     if (status == BS_OK && (status = create(transfer, true, err)) == BS_OK)
         status = copy_meta_bytes(transfer, fd, path, err);
-    if (status == BS_OK && transfer->replica->record.state != BS_STATE_FINALIZED)
-        write_synced_tail(transfer->copier, bs_synced_tail_read(fd));
     bs_fs_close(fd);
     return status;
 }
@@ -150,6 +140,14 @@ bs_status bs_transfer_copy_files(bs_transfer *transfer, bs_error *err)
     return has_read_the_same_files(transfer) ? BS_OK : bs_fail(err, BS_NOT_FOUND, "%s is changing", path);
 }
 
+/* Does to the copy what crash recovery would do. The attribute that held the CRC is not copied, since the
+ * target's file system may take none. */
+static bs_status restore_lost_crc(const bs_replica_read *read, const bs_incoming_file *meta, bs_error *err)
+{
+    uint32_t crc = htobe32(read->lost_tail.crc);
+    return bs_fd_write(meta->fd, meta->path, &crc, sizeof crc, read->lost_crc_offset, err);
+}
+
 bs_status bs_transfer_submit(bs_transfer *transfer, bs_copy_place place, bs_error *err)
 {
     bs_copier *copier = transfer->copier;
@@ -159,6 +157,8 @@ bs_status bs_transfer_submit(bs_transfer *transfer, bs_copy_place place, bs_erro
     if (copier->written_end < copy->block.length) /* Its end could not be read. */
         BS_TRY(bs_check_errno(bs_fs_truncate(copier->data.fd, copy->block.length), "extend",
                               copier->data.path, err));
+    if (transfer->read.lost_tail.length > 0)
+        BS_TRY(restore_lost_crc(&transfer->read, &copier->meta, err));
     if (!copy->lacks_data)
         BS_TRY(bs_incoming_file_finish(copier->target, &copier->data, &transfer->data, err));
     if (copy->meta != BS_FILE_OTHER)

@@ -35,10 +35,14 @@ TEST_EACH(the_synced_bytes_are_not_torn, 2)
     bs_store_close(store);
 }
 
-TEST_EACH(an_evacuation_keeps_the_synced_bytes, 2)
+TEST_EACH(an_evacuation_keeps_the_synced_bytes_without_an_attribute_on_the_target, 2)
 {
     make_replica(row == 0 ? SYNCED : FLUSHED);
     run_ok("blockstore evacuate old new");
+    int fd = open(meta_path(rbw_dir("new"), B, 1001), O_RDWR | O_CLOEXEC);
+    ck_assert_int_ge(fd, 0);
+    bs_synced_tail_write(fd, (bs_synced_tail){ 0 });
+    close(fd);
     run_result copy = run("blockstore cat %s", data_path(rbw_dir("new"), B));
     ck_assert_int_eq(copy.status, 0);
     ck_assert_uint_eq(copy.out_size, SYNCED);
