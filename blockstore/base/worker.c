@@ -257,6 +257,10 @@ void *bs_worker_buffer(void *buffer, size_t *size)
 
 static _Noreturn void exit_abandoned(bs_worker *worker)
 {
+    pthread_mutex_lock(&stuck_lock); /* The supervisor reads the volume under this lock. */
+    worker->volume = NULL;
+    pthread_mutex_unlock(&stuck_lock);
+
     while (worker->descriptor_count > 0)
         close(worker->descriptors[--worker->descriptor_count]);
     for (const bs_worker_cleanup *cleanup = worker->cleanup; cleanup != NULL; cleanup = cleanup->outer)

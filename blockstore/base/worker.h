@@ -57,7 +57,8 @@ const char *bs_worker_guard(const char *volume);
  * take a healthy disk minutes, so core/scheduler.h gives them more time. bs_worker_guard() ends this. */
 const char *bs_worker_guard_writes(const char *volume, dev_t device);
 
-/* Lives on the stack, between the push and the pop. `run` is called only if the worker is abandoned. */
+/* Lives on the stack, between the push and the pop. `run` is called only if the worker is abandoned, and then
+ * with the guard off. */
 typedef struct bs_worker_cleanup {
     void (*run)(void *argument);
     void *argument;

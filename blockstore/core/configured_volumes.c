@@ -28,12 +28,20 @@ bool bs_configured_has(const bs_configured_volumes *configured, const char *path
     return bs_set_has(&configured->path_hashes, bs_path_hash(path));
 }
 
+bs_storage_type bs_configured_type(const bs_configured_volumes *configured, const char *path)
+{
+    bs_storage_type type = BS_STORAGE_UNKNOWN;
+    for (size_t i = 0; i < configured->dirs.paths.count; i++)
+        if (strcmp(configured->dirs.paths.items[i], path) == 0)
+            type = configured->dirs.types[i];
+    return type;
+}
+
 bool bs_configured_set_type(const bs_configured_volumes *configured, bs_volume_info *volume)
 {
-    bs_storage_type before = volume->storage_type;
-    for (size_t i = 0; i < configured->dirs.paths.count; i++)
-        if (strcmp(configured->dirs.paths.items[i], volume->path) == 0)
-            volume->storage_type = configured->dirs.types[i];
+    bs_storage_type before = volume->storage_type, type = bs_configured_type(configured, volume->path);
+    if (type != BS_STORAGE_UNKNOWN)
+        volume->storage_type = type;
     return volume->storage_type != before;
 }
 

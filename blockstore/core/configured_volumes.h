@@ -22,6 +22,8 @@ bs_status bs_configured_resolve(bs_configured_volumes *configured, const bs_job 
 bs_status bs_configured_add_alias(bs_configured_volumes *configured, const char *path, bs_error *err);
 bool bs_configured_has(const bs_configured_volumes *configured, const char *path);
 
+/* BS_STORAGE_UNKNOWN for a path that is not configured. */
+bs_storage_type bs_configured_type(const bs_configured_volumes *configured, const char *path);
 /* Gives a configured volume its storage type, and returns whether that is a change. Any other volume keeps
  * its type, since a job may run without the configuration. */
 bool bs_configured_set_type(const bs_configured_volumes *configured, bs_volume_info *volume);

@@ -3,6 +3,7 @@
 #include <blockstore/own.h>
 
 #include "base/worker.h"
+#include "core/configured_volumes.h"
 #include "core/disk_call.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ struct candidate {
     const bs_layout *source;
     const char *path;
     bool creates;
+    bool mixes_ram;   /* Of the source and this path, just one is configured as RAM_DISK. */
     bs_layout layout; /* Kept here, since the worker that reads it may be abandoned. */
 };
 
@@ -44,6 +46,13 @@ static bs_status create_like_source(const struct candidate *candidate, bs_error 
     return status == BS_NOT_FOUND ? BS_INVALID : status;
 }
 
+static bs_status refuse_mixed_ram(bs_error *err)
+{
+    return bs_fail_hint(err, BS_INVALID,
+                        "give a target that dfs.datanode.data.dir lists with the source's storage type",
+                        "replicas are not copied between RAM_DISK and other storage types");
+}
+
 static bs_status check_or_create(void *payload, size_t index, bs_error *err)
 {
     (void)index;
@@ -55,6 +64,8 @@ static bs_status check_or_create(void *payload, size_t index, bs_error *err)
                             strcmp(path, candidate->source->path) == 0 ? "is the source itself"
                                                                        : "lies inside the source");
     bs_status status = bs_layout_read(path, &candidate->layout, err);
+    if (status == BS_NOT_FOUND && candidate->mixes_ram)
+        return refuse_mixed_ram(err);
     if (status == BS_NOT_FOUND)
         return candidate->creates ? create_like_source(candidate, err) : BS_OK;
     BS_TRY(status);
@@ -63,12 +74,18 @@ static bs_status check_or_create(void *payload, size_t index, bs_error *err)
     return holder == BS_HOLDER_NONE ? BS_OK : bs_lock_refusal(path, holder, err);
 }
 
+static bool mixes_ram(const bs_target_set *targets, bs_storage_type type)
+{
+    return (type == BS_STORAGE_RAM_DISK) != (targets->source->storage_type == BS_STORAGE_RAM_DISK);
+}
+
 /* One at a time, since a path may be given twice, or lie inside another. */
-static bs_status check_paths(const bs_target_set *targets, const bs_strings *paths, bool creates,
-                             bs_error *err)
+static bs_status check_paths(const bs_target_set *targets, const bs_configured_volumes *configured,
+                             const bs_strings *paths, bool creates, bs_error *err)
 {
     BS_EACH (char *const, path, paths) {
-        struct candidate candidate = { &targets->source->layout, *path, creates };
+        struct candidate candidate = { &targets->source->layout, *path, creates,
+                                       mixes_ram(targets, bs_configured_type(configured, *path)) };
         bs_status status =
             bs_for_each_volume(targets->job, &candidate.path, 1, check_or_create, &candidate, err);
         bs_layout_free(&candidate.layout);
@@ -78,14 +95,27 @@ static bs_status check_paths(const bs_target_set *targets, const bs_strings *pat
 }
 
 /* All paths are checked before any is created, so that a refusal changes nothing. */
+static bs_status check_and_create(const bs_target_set *targets, const bs_strings *paths, bs_error *err)
+{
+    bs_configured_volumes configured = { 0 };
+    bs_status status = bs_data_dirs_read(bs_job_conf(targets->job), &configured.dirs, err);
+    if (status != BS_NO_MEMORY) /* As in any job with named volumes, a bad setting only gives no types. */
+        status = bs_configured_resolve(&configured, targets->job, paths, err);
+    if (status == BS_OK)
+        status = check_paths(targets, &configured, paths, false, err);
+    if (status == BS_OK)
+        status = check_paths(targets, &configured, paths, true, err);
+    bs_configured_free(&configured);
+    return status;
+}
+
 static bs_status track_paths(bs_target_set *targets, bs_strings *paths, bs_error *err)
 {
     bs_job *job = targets->job;
     if (!bs_strings_add_all(paths, job->options.volumes, job->options.volume_count))
         return bs_fail_memory(err);
     BS_TRY(bs_resolve_volume_paths(job, paths, err));
-    BS_TRY(check_paths(targets, paths, false, err));
-    BS_TRY(check_paths(targets, paths, true, err));
+    BS_TRY(check_and_create(targets, paths, err));
     BS_TRY(bs_tracked_volumes_open(job, (const char *const *)paths->items, paths->count, &targets->volumes,
                                    err));
     return targets->volumes.count > 0 ? BS_OK : bs_fail(err, BS_IO, "no target can be read");
@@ -94,22 +124,19 @@ static bs_status track_paths(bs_target_set *targets, bs_strings *paths, bs_error
 /* A replica on RAM_DISK is gone after a reboot, and may lack the CRCs that any other volume needs. */
 static bs_status separate_ram_disks(bs_target_set *targets, bs_error *err)
 {
-    bool source_is_ram = targets->source->storage_type == BS_STORAGE_RAM_DISK;
     size_t kept = 0;
     BS_EACH (bs_tracked_volume, volume, &targets->volumes) {
-        if ((volume->storage_type == BS_STORAGE_RAM_DISK) == source_is_ram) {
+        if (!mixes_ram(targets, volume->storage_type)) {
             targets->volumes.items[kept++] = *volume;
             continue;
         }
         bs_log_printf(&targets->job->store->log, BS_LOG_WARNING,
                       "%s gets no copies, because %s a RAM_DISK volume", volume->layout.path,
-                      source_is_ram ? "the source is" : "it is");
+                      volume->storage_type == BS_STORAGE_RAM_DISK ? "it is" : "the source is");
         bs_layout_free(&volume->layout);
     }
     targets->volumes.count = kept;
-    return kept > 0 ? BS_OK
-                    : bs_fail_hint(err, BS_INVALID, "give a target of the source's storage type",
-                                   "replicas are not copied between RAM_DISK and other storage types");
+    return kept > 0 ? BS_OK : refuse_mixed_ram(err);
 }
 
 bs_status bs_target_set_open(bs_job *job, const bs_tracked_volume *source, bs_target_set *out, bs_error *err)

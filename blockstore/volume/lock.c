@@ -9,7 +9,6 @@
 #include "volume/lock.h"
 
 #include "base/array.h"
-#include "base/worker.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -250,6 +249,16 @@ static bs_status open_unshared(const bs_volume_fd *top, const char *path, bool w
     }
 }
 
+static void release_unclean(void *fd)
+{
+    bs_lock_release(*(const int *)fd, false);
+}
+
+bs_worker_cleanup bs_lock_cleanup(int *fd)
+{
+    return (bs_worker_cleanup){ release_unclean, fd };
+}
+
 bs_status bs_lock_acquire(const bs_volume_fd *top, const char *volume, int *fd, bool *was_abandoned,
                           bs_error *err)
 {
@@ -258,8 +267,12 @@ bs_status bs_lock_acquire(const bs_volume_fd *top, const char *volume, int *fd, 
     bs_path_join(path, volume, BS_LOCK_NAME);
     BS_TRY(expect_unlocked(volume, err));
     bs_status status = open_unshared(top, path, was_abandoned != NULL, fd, err);
-    if (status == BS_OK)
+    if (status == BS_OK) {
+        bs_worker_cleanup cleanup = bs_lock_cleanup(fd);
+        bs_worker_push_cleanup(&cleanup);
         status = lock_open_file(top, volume, path, *fd, was_abandoned, err);
+        bs_worker_pop_cleanup(&cleanup);
+    }
     if (status != BS_OK && *fd >= 0) {
         close_store_descriptor(*fd);
         *fd = -1;
@@ -291,8 +304,12 @@ void bs_lock_release(int fd, bool is_clean)
 {
     if (fd < 0)
         return;
-    if (is_clean)
+    if (is_clean) {
+        bs_worker_cleanup cleanup = bs_lock_cleanup(&fd);
+        bs_worker_push_cleanup(&cleanup);
         bs_fs_truncate(fd, 0);
+        bs_worker_pop_cleanup(&cleanup);
+    }
     fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
     close_store_descriptor(fd);
 }

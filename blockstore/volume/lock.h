@@ -2,6 +2,7 @@
 #ifndef BS_VOLUME_LOCK_H
 #define BS_VOLUME_LOCK_H
 
+#include "base/worker.h"
 #include "volume/layout.h"
 
 #define BS_LOCK_NAME "in_use.lock"
@@ -37,6 +38,9 @@ bs_status bs_lock_hold(const bs_volume_fd *top, const char *volume, int *fd, bs_
 bs_status bs_volume_open_and_hold(const bs_layout *volume, bs_volume_fd *top, int *lock_fd, bs_error *err);
 /* Does nothing if `fd` is negative. */
 void bs_lock_release(int fd, bool is_clean);
+/* For a worker that holds the lock across guarded calls. If it is abandoned, this releases the lock when it
+ * wakes. Pop it before bs_lock_release(). On a worker, each `fd` in this file must be on the stack. */
+bs_worker_cleanup bs_lock_cleanup(int *fd);
 
 bs_status bs_lock_refusal(const char *path, bs_lock_holder holder, bs_error *err);
 

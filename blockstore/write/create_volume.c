@@ -253,9 +253,13 @@ static bs_status create(const char *path, const struct plan *plan, bs_error *err
     bs_status status = bs_volume_fd_open(path, &top, err);
     if (status == BS_OK)
         status = expect_no_new_link(&top, path, err);
-    if (status == BS_OK && (status = bs_lock_acquire(&top, path, &lock_fd, &was_abandoned, err)) == BS_OK &&
-        (status = expect_unused(path, err)) == BS_OK) /* Check again, now under the lock. */
+    if (status == BS_OK)
+        status = bs_lock_acquire(&top, path, &lock_fd, &was_abandoned, err);
+    bs_worker_cleanup cleanup = bs_lock_cleanup(&lock_fd);
+    bs_worker_push_cleanup(&cleanup);
+    if (status == BS_OK && (status = expect_unused(path, err)) == BS_OK) /* Again, now under the lock. */
         status = build(&top, path, plan, err);
+    bs_worker_pop_cleanup(&cleanup);
     bs_lock_release(lock_fd, status == BS_OK);
     bs_fs_close(top.fd);
     return status;

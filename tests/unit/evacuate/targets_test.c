@@ -96,6 +96,16 @@ TEST_EACH(a_replica_keeps_its_storage_type_while_there_is_room_and_never_goes_to
         ck_assert_str_eq(run_ok("find first second -name 'blk_*'"), "");
 }
 
+TEST(a_new_target_is_created_only_if_its_storage_type_can_take_the_replicas)
+{
+    make_node();
+    char *directories = format("[RAM_DISK]%s,[RAM_DISK]%s", temp_path("old"), temp_path("ram"));
+    ASSERT_STATUS(evacuate_with("dfs.datanode.data.dir", directories, "ram disk").status, BS_INVALID);
+    run_ok("test ! -e ram && test ! -e disk");
+    ASSERT_OK(evacuate_with("dfs.datanode.data.dir", directories, "ram").status);
+    assert_all_are_on("ram");
+}
+
 /* From the check of the target, by way of its preparation and the copying, to the commit. */
 static const fs_op hanging_calls[] = { FS_STAT, FS_MKDIR, FS_SPACE, FS_WRITE, FS_SYNC_ALL, FS_RENAME };
 
@@ -111,6 +121,29 @@ TEST_EACH(a_target_that_hangs_costs_only_itself, COUNT(hanging_calls))
     ck_assert_int_eq(counts.lost, 0);
     release_volume("first");
     ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
+}
+
+static const struct {
+    int passed;
+    fs_op op;
+    const char *path;
+} calls_under_the_lock[] = {
+    { 0, FS_TRUNCATE, "new/in_use.lock" }, /* As it is taken. */
+    { 0, FS_SYNC, "new/current.draft" },
+    { 1, FS_TRUNCATE, "new/in_use.lock" }, /* As it is released. */
+};
+
+TEST_EACH(a_target_that_hung_while_it_was_created_is_unlocked_once_it_answers, COUNT(calls_under_the_lock))
+{
+    make_node();
+    int descriptors = count_entries("/proc/self/fd");
+    hang_fs_calls_after(calls_under_the_lock[row].passed, calls_under_the_lock[row].op,
+                        temp_path(calls_under_the_lock[row].path));
+    ck_assert_str_eq(evacuate_with_timeout("new second").problems, "stalled new");
+    release_volume("new");
+    ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
+    ASSERT_OK(evacuate_with_timeout("new").status);
+    assert_all_are_on("new");
 }
 
 TEST(a_damaged_replica_on_a_target_that_hangs_is_kept_on_another_and_counted_once)
