@@ -280,6 +280,7 @@ static void cache_only(const char *path, off_t offset, size_t size)
 
 TEST(verifying_leaves_the_page_cache_as_it_was)
 {
+    require(NEED_NATIVE);
     enum {
         SIZE = 12 << 20,
         META_SIZE = SIZE / 128

@@ -191,10 +191,11 @@ static bs_summary quick_scan(bs_store *store)
 
 TEST(a_quick_scan_trusts_only_a_directory_that_was_stable_when_it_was_listed)
 {
+    advance_clock(-600 * 1000); /* So that the directories stay recent, however slow the machine. */
     bs_store *store = store_of_b();
     int64_t all = quick_scan(store).directories; /* A second change could hide in the same clock tick. */
     ck_assert_int_eq(quick_scan(store).directories, all);
-    advance_clock(5000);
+    advance_clock(605 * 1000);
     ck_assert_int_eq(quick_scan(store).directories, all);
     ck_assert_int_eq(quick_scan(store).directories, all - 1);
     bs_store_close(store);

@@ -26,6 +26,7 @@ static void set_up_volume(void)
 /* From now on, this process and its children see a kernel from before openat2(). */
 static void disable_openat2(void)
 {
+    require(NEED_NATIVE);
     enum {
         OPENAT2 = 437 /* On all architectures. Older headers lack it. */
     };
