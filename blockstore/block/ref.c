@@ -230,9 +230,11 @@ bs_status bs_block_ref_parse(const char *text, bs_block_ref *out, bs_error *err)
         return BS_OK;
     /* What stands before the colon may be a label, as in "blockId:7". */
     bs_block_ref phrase;
+    bool has_words_before_pool =
+        is_plain && strpbrk(out->pool, OPENERS "=") != NULL && strstr(out->pool, POOL_PREFIX) != NULL;
     if (parse_phrase(text, &phrase))
         *out = phrase;
-    else if (!is_plain)
+    else if (!is_plain || has_words_before_pool)
         return bs_fail_hint(err, BS_INVALID,
                             "write a block as 1073741825, blk_1073741825, blk_1073741825_1001 or "
                             "POOL:blk_1073741825_1001; ids are signed 64-bit numbers",

@@ -330,6 +330,18 @@ static bs_status parse(struct site *file, const char *xml, size_t size, const ch
     return file->status;
 }
 
+static bs_status fail_encoding(const struct site *file, const char *xml, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < offset; i++)
+        line += xml[i] == '\n';
+    file->loading->is_located = true;
+    return bs_fail_hint(file->loading->err, BS_INVALID,
+                        "save the file as UTF-8, and let its first line say encoding=\"UTF-8\"",
+                        "%s:%zu: the file declares the encoding %s, but byte %zu is not in it", file->path,
+                        line, file->encoding, offset + 1);
+}
+
 /* Hadoop reads any encoding that Java has, and Expat only four. The first parse has stopped at the
  * declaration, and its error stands if the C library lacks the encoding too. */
 static bs_status parse_as_utf8(struct site *file, char *xml, size_t size)
@@ -337,18 +349,14 @@ static bs_status parse_as_utf8(struct site *file, char *xml, size_t size)
     iconv_t converter = iconv_open("UTF-8", file->encoding);
     if ((intptr_t)converter == -1)
         return file->status;
-    bs_error *err = file->loading->err;
     size_t left = size, room = 4 * size;
-    char *utf8 = malloc(room), *end = utf8;
+    char *next = xml, *utf8 = malloc(room), *end = utf8;
     file->status = BS_OK;
     file->loading->is_located = false;
     if (utf8 == NULL)
-        file->status = bs_fail_memory(err);
-    else if (iconv(converter, &xml, &left, &end, &room) == (size_t)-1)
-        file->status = bs_fail_hint(err, BS_INVALID,
-                                    "save the file as UTF-8, and let its first line say encoding=\"UTF-8\"",
-                                    "%s declares the encoding %s, but byte %zu is not in it", file->path,
-                                    file->encoding, size - left + 1);
+        file->status = bs_fail_memory(file->loading->err);
+    else if (iconv(converter, &next, &left, &end, &room) == (size_t)-1)
+        file->status = fail_encoding(file, xml, size - left);
     else
         file->status = parse(file, utf8, (size_t)(end - utf8), "UTF-8");
     free(utf8);

@@ -100,6 +100,7 @@ static const struct {
     { "Block ID: 7.5" },
     { "<id>16386</id>" },
     { POOL ";blk_7" },
+    { "Receiving " POOL ":7_1001" },
     { "" },
     { "blk_" },
     { "blk_7_" },
