@@ -46,8 +46,8 @@ TEST(the_same_plugin_runs_under_a_host_of_the_shared_library)
     const char *host = build_path("examples/host");
     ck_assert_str_eq(run_ok("%s large -D blockstore.plugins=%s " LARGE, host, example()),
                      "large.bytes 1300\nmap.input 2\nmap.output 1\n");
-    ASSERT_CONTAINS(run_ok("ldd %s", host), "libblockstore.so");
-    ck_assert_ptr_null(strstr(run_ok("ldd %s", build_path("blockstore")), "libblockstore.so"));
+    ASSERT_CONTAINS(run_ok("readelf --dynamic %s", host), "libblockstore.so");
+    ck_assert_ptr_null(strstr(run_ok("readelf --dynamic %s", build_path("blockstore")), "libblockstore.so"));
 }
 
 TEST(an_unknown_mapper_lists_those_of_all_plugins)
