@@ -65,6 +65,15 @@ TEST(a_pause_in_the_input_does_not_hold_back_the_rows_so_far)
     ASSERT_CONTAINS(read_file("rows", NULL), B_NAME);
 }
 
+TEST(input_that_never_pauses_does_not_hold_back_the_blocks_so_far)
+{
+    bs_store_close(store_of_b());
+    run_result result =
+        run("{ timeout 60 sh -c 'until [ -s rows ]; do echo " B_NAME "; done'; echo $? >&2; } |"
+            "blockstore show - --json >rows");
+    ck_assert_str_eq(result.err, "0\n");
+}
+
 static int count_listings(const fs_call *call, void *count)
 {
     *(int *)count += call->op == FS_LIST;

@@ -15,7 +15,8 @@
 enum {
     MAX_LINE_SIZE = 16 << 20,
     MAX_BATCH = 128 << 10,
-    PAUSE_MS = 50, /* After this long with no input, the blocks so far are visited. */
+    PAUSE_MS = 50,      /* After this long with no input, the blocks so far are visited. */
+    MAX_WAIT_MS = 1000, /* Input that never pauses holds a block back no longer than this. */
 };
 
 struct reading {
@@ -24,6 +25,7 @@ struct reading {
     void *payload;
     bs_output names; /* Of the blocks that wait to be visited, each with its NUL. */
     size_t name_count;
+    int64_t first_name_ms;
     unsigned char input[16384];
     size_t input_position, input_size;
     void *seen; /* A tsearch() tree of struct mention. */
@@ -79,6 +81,8 @@ static bs_status add_to_batch(struct reading *reading, const bs_block_ref *block
         bs_block_data_name(block->id, name);
     bs_write_format(&reading->names, "%s%s%s", block->pool, block->pool[0] != '\0' ? ":" : "", name);
     bs_write_u8(&reading->names, '\0');
+    if (reading->name_count == 0)
+        reading->first_name_ms = now_ms();
     return ++reading->name_count < MAX_BATCH ? BS_OK : visit_batch(reading);
 }
 
@@ -215,12 +219,15 @@ static bs_status visit_line(struct reading *reading, char *line)
     return BS_OK;
 }
 
-/* A log that is being followed may pause for hours, and its blocks so far must not wait for that. */
+/* A log that is being followed may pause for hours, or never, and its blocks so far must not wait. */
 static bs_status read_byte(struct reading *reading, int *out)
 {
     if (reading->input_position == reading->input_size) {
         if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, PAUSE_MS) == 0) {
             TRY(visit_waiting(reading));
+            output_flush(&reading->cli->out, NULL);
+        } else if (reading->name_count > 0 && now_ms() - reading->first_name_ms >= MAX_WAIT_MS) {
+            TRY(visit_batch(reading));
             output_flush(&reading->cli->out, NULL);
         }
         ssize_t got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, reading->input, sizeof reading->input));
