@@ -41,7 +41,7 @@ bool bs_configured_set_type(const bs_configured_volumes *configured, bs_volume_i
 {
     bs_storage_type before = volume->storage_type, type = bs_configured_type(configured, volume->path);
     if (type != BS_STORAGE_UNKNOWN)
-        volume->storage_type = type;
+        volume->storage_type = (uint8_t)type;
     return volume->storage_type != before;
 }
 
