@@ -125,6 +125,10 @@ static bs_status read_start(struct reader *reader, size_t *size, bs_error *err)
         if (starts_with(reader->text, *size, unreadable[i].start))
             return bs_fail_hint(err, BS_CORRUPT, "give it as UTF-8 text, plain or gzipped", "%s is a %s file",
                                 reader->line.path, unreadable[i].kind);
+    if (*size > 1 && memchr(reader->text, '\n', *size) == NULL &&
+        memchr(reader->text, '\r', *size - 1) != NULL)
+        return bs_fail_hint(err, BS_CORRUPT, "convert it with: tr '\\r' '\\n'",
+                            "%s ends its lines with a carriage return alone", reader->line.path);
     return BS_OK;
 }
 

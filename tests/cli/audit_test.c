@@ -310,3 +310,10 @@ TEST(a_dump_that_was_appended_to_an_older_one_is_refused)
     run_ok("BLOCKSTORE_INDEX=dn3.index blockstore dump --json >> dumps/dn3.jsonl");
     assert_refused("dumps", "dn3.jsonl, line 10: a second dump of the same node ends here");
 }
+
+TEST(lines_that_end_in_a_carriage_return_alone_are_named_as_the_cause)
+{
+    copy_sample();
+    dump_nodes("dn3");
+    assert_refused("<(tr '\\n' '\\r' < dumps/dn3.jsonl)", "ends its lines with a carriage return alone");
+}
