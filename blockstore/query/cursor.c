@@ -189,10 +189,11 @@ bs_status bs_store_stats(bs_store *store, const char *const *volumes, size_t vol
     BS_REQUIRE(store, err);
     BS_TRY(bs_store_select(store, volumes, volume_count, &catalog, err));
     BS_SORT(&catalog.totals, compare_totals);
-    free(catalog.file_totals.items);
-    free(catalog.finding_counts.items);
     *out = (bs_stats){ catalog.volumes.items, catalog.volumes.count, catalog.totals.items,
                        catalog.totals.count };
+    catalog.volumes.items = NULL;
+    catalog.totals.items = NULL;
+    bs_catalog_free(&catalog);
     return BS_OK;
 }
 
