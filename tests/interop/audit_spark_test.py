@@ -30,7 +30,7 @@ def test_several_executors_find_what_one_machine_finds(tmp_path):
     options = ["--fsck", tmp_path / "fsck.txt", "--replication", "3", "--policy", "XOR-2-1-1k"]
     options += ["--without", "node-1", "--without", "dn3:/data/0"]
     findings, summary = audit_locally(*options, tmp_path / "dumps")
-    assert len({json.loads(line)["problem"] for line in findings}) == 11  # All but those that need an image.
+    assert len({json.loads(line)["problem"] for line in findings}) == 12  # All but those that need an image.
 
     assert submit_audit(tmp_path, *options) == 1
     assert findings_in(tmp_path / "findings") == findings
