@@ -82,6 +82,7 @@ static int run_page(const char *page)
 
 TEST(each_command_in_the_manual_prints_what_it_shows)
 {
+    require(NEED_NATIVE); /* One page compiles a plugin with `cc`. */
     run_ok("ln -s %s %s %s .", source_path("include"), source_path("docs"),
            source_path("tests/data/cluster"));
     glob_t pages = find_pages();
